@@ -1,0 +1,66 @@
+# make        builds ./dettrain, with the CUDA back end if nvcc is found
+# make test   builds and runs the tests
+# make lint   checks formatting and runs the static analysers
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+.DEFAULT_GOAL := dettrain
+.DELETE_ON_ERROR:
+.PHONY: test lint format clean
+
+PACKAGES := jansson libcrypto libpng zlib
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(if $(WERROR),-Werror)
+
+# These follow CFLAGS on the command line, so that no flag of the user's changes the arithmetic.
+EXACT_FLAGS := -fno-fast-math -fno-unsafe-math-optimizations -ffp-contract=off -fno-math-errno
+INCLUDES := -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+C_FLAGS = -std=c11 -pthread $(INCLUDES) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
+	$(CPPFLAGS) $(CFLAGS) $(EXACT_FLAGS)
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -pthread
+
+find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
+
+LIBRARY_SOURCES := $(call find,runtime ops graph data,*.c)
+COMMAND_SOURCES := $(call find,tools/dettrain,*.c)
+TEST_SOURCES := $(call find,tests,*.c)
+
+# *_kernels.c is compiled for every target, and *_simd.c for the CPU's vector targets only.
+KERNEL_SOURCES := $(filter %_kernels.c,$(LIBRARY_SOURCES))
+SIMD_SOURCES := $(filter %_simd.c,$(LIBRARY_SOURCES))
+SIMD_TARGETS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+FLAGS_avx2 := -DTARGET_AVX2 -mavx2 -mfma
+FLAGS_avx512 := -DTARGET_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
+
+LIBRARY_OBJECTS := $(call objects,portable,$(filter-out $(SIMD_SOURCES),$(LIBRARY_SOURCES))) \
+	$(foreach target,$(SIMD_TARGETS),$(call objects,$(target),$(KERNEL_SOURCES) $(SIMD_SOURCES)))
+COMMAND_OBJECTS := $(call objects,portable,$(COMMAND_SOURCES))
+TEST_OBJECTS := $(call objects,portable,$(TEST_SOURCES))
+
+define compile_for
+$(BUILD)/$(1)/%.o: %.c Makefile
+	@mkdir -p $$(@D)
+	$$(CC) $$(C_FLAGS) $$(FLAGS_$(1)) -MMD -MP -c $$< -o $$@
+endef
+$(foreach target,portable $(SIMD_TARGETS),$(eval $(call compile_for,$(target))))
+
+dettrain: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/run-tests: $(TEST_OBJECTS) $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs check) -o $@
+
+test: $(BUILD)/run-tests
+	$(BUILD)/run-tests
+
+FORMATTED = $(foreach suffix,c h cu cuh cpp,$(call find,runtime ops graph data tools tests,*.$(suffix)))
+
+format:
+	clang-format -i $(FORMATTED)
+
+clean:
+	rm -rf $(BUILD) dettrain
+
+-include $(call find,$(BUILD),*.d)

@@ -1,0 +1,24 @@
+#include "ops/tile.h"
+
+enum {
+    TASKS_PER_THREAD = 8,
+    // Less work than this costs more to hand to another thread than to do.
+    FEWEST_VECTORS_PER_TASK = 512,
+    TILE_OVERHEAD_IN_ROWS = 4,
+};
+
+void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
+    Grid grid = launch->grid;
+    TileTasks tasks = {.arguments = launch->arguments, .grid = grid};
+    tasks.vectors_per_group = divide_up(grid.group_channels, lanes);
+    tasks.vectors = grid.channels / grid.group_channels * tasks.vectors_per_group;
+    tasks.tiles = (size_t)grid.samples * grid_slots_per_sample(grid) * tasks.vectors;
+
+    int tile_work = min_int(grid.rows, grid.slot_rows) + TILE_OVERHEAD_IN_ROWS;
+    size_t wanted = (size_t)threads_in_use() * TASKS_PER_THREAD;
+    size_t size = max_size((tasks.tiles + wanted - 1) / wanted,
+                           divide_up(FEWEST_VECTORS_PER_TASK, tile_work));
+    // Whole slots where possible, so that two threads do not share cache lines.
+    tasks.tiles_per_task = size > (size_t)tasks.vectors ? round_up_size(size, tasks.vectors) : size;
+    run_tasks((int)((tasks.tiles + tasks.tiles_per_task - 1) / tasks.tiles_per_task), task, &tasks);
+}

@@ -1,0 +1,37 @@
+// Whole-file reading and atomic writing.
+#pragma once
+
+#include "runtime/memory.h"
+
+#include <stdio.h>
+
+// The file's bytes followed by a zero byte, or null. A file above `limit` bytes is refused.
+char *read_file(Pool *pool, const char *path, size_t limit, size_t *size, Error *error);
+
+typedef struct {
+    const unsigned char *bytes;
+    size_t size;
+} MappedFile;
+
+bool map_file(MappedFile *file, const char *path, Error *error);
+void unmap_file(MappedFile *file);
+
+// A file that appears under its name whole or not at all: it is written under a temporary name,
+// flushed to disk and renamed. Write errors surface in atomic_file_commit.
+typedef struct {
+    FILE *stream;
+    char *path, *temporary_path;
+} AtomicFile;
+
+bool atomic_file_open(AtomicFile *file, const char *path, Error *error);
+bool atomic_file_commit(AtomicFile *file, Error *error);
+bool write_file(const char *path, const void *bytes, size_t size, Error *error);
+
+// Like mkdir -p.
+bool make_folders(const char *path, Error *error);
+
+// The part of a path before its last slash, or "." if there is none.
+char *parent_folder(Pool *pool, const char *path);
+
+// Seconds since an arbitrary moment, for progress and benchmarks only.
+double seconds_now(void);

@@ -1,0 +1,73 @@
+#include "runtime/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct PoolBlock {
+    struct PoolBlock *older;
+    max_align_t payload[];
+};
+
+void *allocated(void *memory) {
+    if (!memory) {
+        fputs("dettrain: out of memory\n", stderr);
+        _Exit(ERROR_FAILED);
+    }
+    return memory;
+}
+
+// Never 0, which the allocator may answer with null; an overflow becomes an impossible size.
+static size_t total_bytes(size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        return PTRDIFF_MAX / 2;
+    return bytes ? bytes : 1;
+}
+
+void *allocate(size_t count, size_t size) { return allocated(calloc(1, total_bytes(count, size))); }
+
+void *reallocate(void *memory, size_t count, size_t size) {
+    return allocated(realloc(memory, total_bytes(count, size)));
+}
+
+void *pool_allocate(Pool *pool, size_t count, size_t size) {
+    struct PoolBlock *block = allocate(1, sizeof *block + total_bytes(count, size));
+    block->older = pool->newest;
+    pool->newest = block;
+    return block->payload;
+}
+
+void *pool_copy(Pool *pool, const void *source, size_t bytes) {
+    void *copy = pool_allocate(pool, 1, bytes);
+    return bytes ? memcpy(copy, source, bytes) : copy;
+}
+
+char *pool_format(Pool *pool, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = pool_allocate(pool, size, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *pool_grow(Pool *pool, void *array, size_t count, size_t size) {
+    // The capacity is the next power of two, so it need not be stored.
+    if (count & (count - 1))
+        return array;
+    void *grown = pool_allocate(pool, count ? 2 * count : 1, size);
+    return count ? memcpy(grown, array, count * size) : grown;
+}
+
+void pool_release(Pool *pool) {
+    while (pool->newest) {
+        struct PoolBlock *older = pool->newest->older;
+        free(pool->newest);
+        pool->newest = older;
+    }
+}

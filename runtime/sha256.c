@@ -1,0 +1,35 @@
+#include "runtime/sha256.h"
+
+#include "runtime/memory.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+
+// With a built-in digest, OpenSSL fails only for lack of memory.
+static void require(int succeeded, Sha256Stream *stream) { allocated(succeeded ? stream : NULL); }
+
+Sha256Stream *sha256_begin(void) {
+    Sha256Stream *stream = allocated(EVP_MD_CTX_new());
+    require(EVP_DigestInit_ex(stream, EVP_sha256(), NULL), stream);
+    return stream;
+}
+
+void sha256_add(Sha256Stream *stream, const void *bytes, size_t size) {
+    require(EVP_DigestUpdate(stream, bytes, size), stream);
+}
+
+Sha256 sha256_end(Sha256Stream *stream) {
+    unsigned char bytes[32];
+    require(EVP_DigestFinal_ex(stream, bytes, NULL), stream);
+    EVP_MD_CTX_free(stream);
+    Sha256 digest;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(digest.hex + 2 * i, 3, "%02x", bytes[i]);
+    return digest;
+}
+
+Sha256 sha256_of(const void *bytes, size_t size) {
+    Sha256Stream *stream = sha256_begin();
+    sha256_add(stream, bytes, size);
+    return sha256_end(stream);
+}

@@ -1,0 +1,27 @@
+// A vector of LANES floats, over which kernels and scalar maths are written once for every target.
+// Each operation is the IEEE fp32 or wrapping 32-bit operation on each lane, so the width never
+// shows in a result. simd/portable.h, where a Vec is one float, defines what each one means.
+//
+// Vec takes + - * / and negation; VecInt takes + - * & | ^ and shifts by a constant. Loads and
+// stores touch the first `lanes` lanes, from 0 to LANES, and a load zeroes the others.
+#pragma once
+
+#include "runtime/integers.h"
+
+#if defined(TARGET_CUDA)
+#include "runtime/simd/cuda.h"
+#elif defined(TARGET_AVX512)
+#include "runtime/simd/avx512.h"
+#elif defined(TARGET_AVX2)
+#include "runtime/simd/avx2.h"
+#else
+#include "runtime/simd/portable.h"
+#endif
+
+INLINE Vec vec_abs(Vec value) { return vec_from_bits(vec_bits(value) & ints(0x7FFFFFFFU)); }
+
+// A NaN becomes `low`.
+INLINE Vec vec_clamp(Vec value, Vec low, Vec high) { return vec_min(vec_max(value, low), high); }
+
+// A guard starts at zero and stays there until it meets a NaN or an infinity.
+INLINE Vec vec_guard(Vec guard, Vec value) { return vec_fma(value, vec(0), guard); }

@@ -1,0 +1,61 @@
+// Sixteen lanes with AVX-512 F, BW, DQ and VL.
+#pragma once
+
+#include <immintrin.h>
+
+#define TARGET_SUFFIX avx512
+enum { LANES = 16 };
+
+typedef __m512 Vec;
+typedef uint32_t VecInt __attribute__((vector_size(64)));
+typedef __mmask16 Mask;
+
+INLINE Mask first_lanes(int lanes) { return (Mask)((1U << lanes) - 1); }
+
+INLINE Vec vec(float value) { return _mm512_set1_ps(value); }
+INLINE VecInt ints(uint32_t value) { return (VecInt)_mm512_set1_epi32((int)value); }
+INLINE VecInt ints_lane_index(void) {
+    return (VecInt){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+}
+
+INLINE Vec vec_load(const float *from, int lanes) {
+    return _mm512_maskz_loadu_ps(first_lanes(lanes), from);
+}
+INLINE void vec_store(float *to, Vec value, int lanes) {
+    _mm512_mask_storeu_ps(to, first_lanes(lanes), value);
+}
+INLINE VecInt ints_load(const void *from, int lanes) {
+    return (VecInt)_mm512_maskz_loadu_epi32(first_lanes(lanes), from);
+}
+INLINE void ints_store(void *to, VecInt value, int lanes) {
+    _mm512_mask_storeu_epi32(to, first_lanes(lanes), (__m512i)value);
+}
+INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
+    _mm256_mask_storeu_epi16(to, first_lanes(lanes), _mm512_cvtepi32_epi16((__m512i)value));
+}
+
+INLINE Vec vec_fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE Vec vec_sqrt(Vec value) { return _mm512_sqrt_ps(value); }
+INLINE Vec vec_floor(Vec value) {
+    return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+INLINE Vec vec_nearest(Vec value) {
+    return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+INLINE Vec vec_max(Vec a, Vec b) { return _mm512_max_ps(a, b); }
+INLINE Vec vec_min(Vec a, Vec b) { return _mm512_min_ps(a, b); }
+
+INLINE Mask vec_greater(Vec a, Vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+INLINE Mask vec_equal(Vec a, Vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+INLINE Mask vec_differ(Vec a, Vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_NEQ_UQ); }
+INLINE Vec vec_select(Mask mask, Vec chosen, Vec otherwise) {
+    return _mm512_mask_blend_ps(mask, otherwise, chosen);
+}
+INLINE bool mask_any(Mask mask, int lanes) { return mask & first_lanes(lanes); }
+
+INLINE VecInt vec_to_ints(Vec value) { return (VecInt)_mm512_cvttps_epi32(value); }
+INLINE Vec ints_to_vec(VecInt value) { return _mm512_cvtepi32_ps((__m512i)value); }
+INLINE VecInt vec_bits(Vec value) { return (VecInt)value; }
+INLINE Vec vec_from_bits(VecInt bits) { return (Vec)bits; }
+
+INLINE float vec_largest_lane(Vec value) { return _mm512_reduce_max_ps(value); }

@@ -1,0 +1,42 @@
+#include "runtime/maths.h"
+#include "tests/support/test.h"
+
+static double ulps(float got, double exact) {
+    float magnitude = fabsf((float)exact);
+    return fabs(got - exact) / (nextafterf(magnitude, INFINITY) - magnitude);
+}
+
+TEST(exp_is_within_one_ulp) {
+    TestRandom random = {1};
+    double worst = 0;
+    for (int i = 0; i < 500000; i++) {
+        float x = (float)draw_uniform(&random, -103, 88.7);
+        worst = fmax(worst, ulps(vec_exp(x), exp((double)x)));
+    }
+    ck_assert_double_le(worst, 1);
+    ck_assert(vec_exp(0) == 1 && vec_exp(-1e4F) == 0 && vec_exp(-INFINITY) == 0);
+    ck_assert(isinf(vec_exp(1e4F)) && isnan(vec_exp(NAN)));
+}
+
+TEST(log_is_within_two_ulps) {
+    TestRandom random = {2};
+    double worst = 0;
+    for (int i = 0; i < 500000; i++) {
+        float x = (float)exp(draw_uniform(&random, -87, 88) * (i % 2 ? 1 : 0.01));
+        worst = fmax(worst, ulps(vec_log(x), log((double)x)));
+    }
+    ck_assert_double_le(worst, 2);
+    ck_assert(vec_log(1) == 0);
+}
+
+TEST(sine_and_cosine_follow_the_circle) {
+    TestRandom random = {3};
+    double worst = 0;
+    for (int i = 0; i < 500000; i++) {
+        float turns = (float)draw_uniform(&random, -3, 3);
+        worst = fmax(worst, fabs(vec_cos_turns(turns) - cos(2 * M_PI * turns)));
+        worst = fmax(worst, fabs(vec_sin_turns(turns) - sin(2 * M_PI * turns)));
+    }
+    ck_assert_double_le(worst, 3e-7);
+    ck_assert(vec_cos_turns(0) == 1 && vec_cos_turns(0.25F) == 0 && vec_cos_turns(0.5F) == -1);
+}
