@@ -22,3 +22,20 @@ INLINE size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 INLINE size_t round_up_size(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
+
+// Division by a number known at plan time, as a multiplication. Exact for 0 <= value < 2^31.
+typedef struct {
+    int value, shift;
+    uint32_t multiplier;
+} Divisor;
+
+INLINE Divisor divisor_of(int value) {
+    Divisor divisor = {value, 31, 0};
+    while (((int64_t)1 << (divisor.shift - 31)) < value)
+        divisor.shift++;
+    divisor.multiplier = (uint32_t)((((uint64_t)1 << divisor.shift) + value - 1) / value);
+    return divisor;
+}
+INLINE int quotient(int value, Divisor divisor) {
+    return (int)((uint64_t)(uint32_t)value * divisor.multiplier >> divisor.shift);
+}

@@ -45,20 +45,22 @@ INLINE Vec vec_log(Vec x) {
     return vec_fma(e, vec(LN2_HIGH), vec_fma(e, vec(LN2_LOW), log_m));
 }
 
-// cos(2 pi turns) and sin(2 pi turns), within 3e-7. Angles in turns reduce exactly.
-INLINE Vec vec_cos_turns(Vec turns) {
-    Vec half_circle = vec_abs(turns - vec_nearest(turns));
-    Mask mirrored = vec_greater(half_circle, vec(0.25F));
-    Vec x = vec_select(mirrored, vec(0.5F) - half_circle, half_circle) * vec(0x1.921fb6p+2F);
+// sin(2 pi turns + quarters pi / 2). Angles in turns reduce exactly, to within an eighth of a turn.
+INLINE Vec sine_of_turns(Vec turns, float quarters) {
+    Vec nearest_quarter = vec_nearest(turns * vec(4));
+    Vec x = vec_fma(nearest_quarter, vec(-0.25F), turns) * vec(0x1.921fb6p+2F);
     Vec z = x * x;
-    Vec p = vec_fma(vec(1.0F / 479001600.0F), z, vec(-1.0F / 3628800));
-    p = vec_fma(p, z, vec(1.0F / 40320));
-    p = vec_fma(p, z, vec(-1.0F / 720));
-    p = vec_fma(p, z, vec(1.0F / 24));
-    p = vec_fma(p, z, vec(-0.5F));
-    p = vec_max(vec_fma(p, z, vec(1)), vec(0));
-    return vec_select(mirrored, -p, p);
+    Vec sine = vec_fma(vec(1.0F / 362880), z, vec(-1.0F / 5040));
+    sine = vec_fma(vec_fma(sine, z, vec(1.0F / 120)), z, vec(-1.0F / 6));
+    sine = vec_fma(x * z, sine, x);
+    Vec cosine = vec_fma(vec(1.0F / 40320), z, vec(-1.0F / 720));
+    cosine = vec_fma(vec_fma(cosine, z, vec(1.0F / 24)), z, vec(-0.5F));
+    cosine = vec_fma(cosine, z, vec(1));
+    VecInt quadrant = vec_to_ints(nearest_quarter + vec(quarters));
+    Vec value = vec_select(vec_equal(ints_to_vec(quadrant & ints(1)), vec(0)), sine, cosine);
+    return vec_from_bits(vec_bits(value) ^ ((quadrant & ints(2)) << 30));
 }
-INLINE Vec vec_sin_turns(Vec turns) {
-    return vec_cos_turns(turns - vec_nearest(turns) - vec(0.25F));
-}
+
+// sin(2 pi turns) and cos(2 pi turns), within 2e-7, for |turns| below 2^20.
+INLINE Vec vec_sin_turns(Vec turns) { return sine_of_turns(turns, 0); }
+INLINE Vec vec_cos_turns(Vec turns) { return sine_of_turns(turns, 1); }

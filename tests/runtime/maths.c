@@ -37,6 +37,6 @@ TEST(sine_and_cosine_follow_the_circle) {
         worst = fmax(worst, fabs(vec_cos_turns(turns) - cos(2 * M_PI * turns)));
         worst = fmax(worst, fabs(vec_sin_turns(turns) - sin(2 * M_PI * turns)));
     }
-    ck_assert_double_le(worst, 3e-7);
+    ck_assert_double_le(worst, 2e-7);
     ck_assert(vec_cos_turns(0) == 1 && vec_cos_turns(0.25F) == 0 && vec_cos_turns(0.5F) == -1);
 }
