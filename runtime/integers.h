@@ -11,6 +11,13 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 #endif
 
+// For a loop of constant length whose arrays should stay in registers.
+#if defined(__CUDACC__) || defined(__clang__)
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+
 INLINE int min_int(int a, int b) { return a < b ? a : b; }
 INLINE int max_int(int a, int b) { return a > b ? a : b; }
 INLINE int clamp_int(int value, int low, int high) { return max_int(low, min_int(value, high)); }

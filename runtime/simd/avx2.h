@@ -6,7 +6,7 @@
 #define TARGET_SUFFIX avx2
 enum { LANES = 8 };
 
-typedef __m256 Vec;
+typedef float Vec __attribute__((vector_size(32)));
 typedef uint32_t VecInt __attribute__((vector_size(32)));
 typedef __m256 Mask;
 

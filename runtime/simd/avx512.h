@@ -6,7 +6,7 @@
 #define TARGET_SUFFIX avx512
 enum { LANES = 16 };
 
-typedef __m512 Vec;
+typedef float Vec __attribute__((vector_size(64)));
 typedef uint32_t VecInt __attribute__((vector_size(64)));
 typedef __mmask16 Mask;
 

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "ops/source.h"
+
+// A table of moments has two rows for each group of values: their sum, and the sum of their
+// squared deviations from their own mean.
+typedef struct {
+    Rows input;
+    float *moments, *bounds;
+    int channels;
+} SlotMomentsArguments;
+
+// Merges each slot of groups. A sample has `total` values, `unit` in each group but its last.
+typedef struct {
+    const float *groups;
+    float *moments;
+    int channels, unit, total;
+} MergeMomentsArguments;
+
+typedef struct {
+    const float *moments; // of the batch, or null to use the running statistics
+    const float *weight, *bias;
+    float *running_mean, *running_variance, *norm;
+    int channels;
+    float count, epsilon, momentum;
+    Fault fault;
+} NormArguments;
+
+// Gives each slot's sums of g and of g * (x - mean), and the bounds of g.
+typedef struct {
+    Source gradient;
+    Rows input;
+    const float *norm;
+    float *sums, *bounds;
+    int channels;
+} NormSumsArguments;
+
+typedef struct {
+    const float *sums, *norm;
+    float *weight_gradient, *bias_gradient, *slope;
+    int channels;
+    float count; // 0 if the statistics did not come from the batch
+} SlopeArguments;
+
+extern const Kernel slot_moments, merge_moments, norm_coefficients, norm_gradient_sums,
+    slope_coefficients;

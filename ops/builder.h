@@ -1,0 +1,88 @@
+// Ops describe their work to a Builder: the buffers that they need, and launches that use them.
+//
+// A step is built twice. The first pass only learns sizes and uses, and every pointer in it is
+// null. The planner then places the buffers, and the second pass makes the same calls and gets
+// real pointers. So ops must not branch on a pointer, only on a Ref.
+#pragma once
+
+#include "ops/step.h"
+#include "runtime/device.h"
+#include "runtime/memory.h"
+
+typedef enum {
+    REGION_ARENA,   // reused within a step
+    REGION_STATE,   // weights, optimizer moments and gradients; outlives the step
+    REGION_FEED,    // filled by the host before the step
+    REGION_CLEARED, // zero when the step starts
+    REGION_REPORT,  // read by the host after the step
+    REGION_COUNT
+} Region;
+
+typedef struct {
+    Region region;
+    size_t bytes, offset;
+} Buffer;
+
+// A place in a buffer. Buffers count from 1, so a zeroed Ref means none.
+typedef struct {
+    int buffer;
+    size_t offset;
+} Ref;
+
+typedef struct {
+    int launch, buffer;
+    bool writes;
+} Access;
+
+typedef struct {
+    Pool *pool;
+    Device *device; // for its kind and limits only
+    int batch, bits;
+    uint64_t seed;
+    bool training, fusion;
+    Ref step_inputs, step_report;
+
+    // These mark the launches that follow.
+    const char *layer;
+    uint32_t position; // for faults
+    Stream stream;
+
+    Buffer *buffers;
+    Launch *launches;
+    Access *accesses;
+    int buffer_count, launch_count, access_count;
+    size_t pending_bytes;
+
+    // Null in the first pass.
+    const Buffer *placed;
+    char *bases[REGION_COUNT];
+} Builder;
+
+Ref new_buffer(Builder *builder, Region region, size_t bytes);
+
+static inline Ref new_floats(Builder *builder, size_t count) {
+    return new_buffer(builder, REGION_ARENA, count * sizeof(float));
+}
+
+static inline Ref skip_floats(Ref ref, size_t count) {
+    return (Ref){ref.buffer, ref.buffer ? ref.offset + count * sizeof(float) : 0};
+}
+
+// The address of `ref`, or null for none. Each call declares a use by the next launch.
+const void *reads(Builder *builder, Ref ref);
+void *writes(Builder *builder, Ref ref);
+
+// The address alone, for uses that need no ordering.
+void *address_of(const Builder *builder, Ref ref);
+
+Fault fault_here(const Builder *builder);
+
+static inline Grid grid_of(int samples, int rows, int channels) {
+    return (Grid){samples, rows, channels, SLOT_ROWS, channels};
+}
+
+// Copies the arguments. The result is valid until the next launch is added.
+Launch *emit(Builder *builder, const Kernel *kernel, Grid grid, const void *arguments, size_t size);
+
+#define EMIT(builder, kernel, grid, Arguments, ...)                                                \
+    emit(builder, &(kernel), grid, &(Arguments){__VA_ARGS__}, sizeof(Arguments))

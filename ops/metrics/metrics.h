@@ -1,0 +1,52 @@
+// Metrics over a whole data set. Counts are pooled over every pixel or sample, so neither the batch
+// size nor the order of the batches changes a result.
+#pragma once
+
+#include "runtime/settings.h"
+
+typedef enum {
+    METRIC_ACCURACY,
+    METRIC_AUC,
+    METRIC_PR_AUC,
+    METRIC_DICE,
+    METRIC_IOU,
+    METRIC_COUNT
+} Metric;
+
+const char *metric_name(Metric metric);
+
+typedef struct {
+    Metric wanted[METRIC_COUNT]; // in the order of the enum
+    int count;
+    const char *positive; // the positive class's name as the user gave it, or null
+    Place place;          // for errors that show only once the data is known
+} MetricOptions;
+
+// Reads `metrics` and `positive` of [train].
+MetricOptions read_metric_options(Settings *train);
+
+// What the rows given to metrics_add are.
+typedef struct {
+    int output_channels, label_channels;
+    int classes; // 0 if the labels are real numbers
+    const char *const *class_names;
+    bool independent; // each output is a logit of its own, as for a sigmoid, not one of a softmax
+} MetricShape;
+
+typedef struct Metrics Metrics;
+
+// Null if the options do not suit the shape.
+Metrics *metrics_open(const MetricOptions *options, MetricShape shape, Error *error);
+void metrics_close(Metrics *metrics);
+
+// A row is one sample or pixel: the model's raw outputs and its label, as data/dataset.h gives it.
+void metrics_add(Metrics *metrics, const float *outputs, const float *labels, size_t rows);
+
+// NaN stands for undefined, such as AUC with one class present.
+typedef struct {
+    double overall;
+    const double *by_class; // `classes` values, valid until metrics_close; null if there are none
+} MetricValue;
+
+// For a wanted metric, after the last metrics_add.
+MetricValue metrics_value(Metrics *metrics, Metric metric);

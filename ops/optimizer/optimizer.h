@@ -1,0 +1,32 @@
+// SGD, Adam and AdamW as PyTorch defines them, and the learning-rate schedule.
+#pragma once
+
+#include "ops/builder.h"
+#include "ops/optimizer/optimizer_kernels.h"
+#include "runtime/settings.h"
+
+typedef enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE } Schedule;
+
+typedef struct {
+    UpdateRule rule;
+    float learning_rate;
+    Schedule schedule;
+} Optimizer;
+
+// Reads the optimizer's keys of [train].
+Optimizer read_optimizer(Settings *train);
+
+// How many moments it keeps for each weight, and PyTorch's names for them.
+int optimizer_moments(const Optimizer *optimizer);
+const char *optimizer_moment_name(const Optimizer *optimizer, int moment);
+
+// `step` counts from 0 up to `steps`.
+StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t step, int64_t steps);
+
+// Each is the whole matrix, of `rows` rows.
+typedef struct {
+    Ref row_rates, gradients, weights, moments[2];
+    int rows;
+} UpdateBuffers;
+
+void emit_update(Builder *builder, const Optimizer *optimizer, const UpdateBuffers *buffers);

@@ -1,0 +1,65 @@
+#include "ops/optimizer/optimizer_kernels.h"
+
+INLINE Vec sgd_update(const UpdateArguments *args, size_t index, int lanes, Vec weight,
+                      Vec gradient, float rate) {
+    if (args->moments[0]) {
+        gradient =
+            vec_fma(vec(args->rule.momentum), vec_load(args->moments[0] + index, lanes), gradient);
+        vec_store(args->moments[0] + index, gradient, lanes);
+    }
+    return vec_fma(vec(-rate), gradient, weight);
+}
+
+typedef struct {
+    float first, second; // 1 / (1 - beta1^t) and 1 / sqrt(1 - beta2^t)
+} Corrections;
+
+// An overflow of the second moment would silently freeze the weight, so it poisons it instead.
+INLINE Vec adam_update(const UpdateArguments *args, size_t index, int lanes, Vec weight,
+                       Vec gradient, float rate, Corrections corrections) {
+    const UpdateRule *rule = &args->rule;
+    Vec first = vec_load(args->moments[0] + index, lanes);
+    Vec second = vec_load(args->moments[1] + index, lanes);
+    first = vec_fma(vec(rule->first_rate), gradient - first, first);
+    second = vec_fma(vec(rule->second_rate), vec_fma(gradient, gradient, -second), second);
+    vec_store(args->moments[0] + index, first, lanes);
+    vec_store(args->moments[1] + index, second, lanes);
+    Vec denominator = vec_fma(vec_sqrt(second), vec(corrections.second), vec(rule->epsilon));
+    return vec_fma(vec(-(rate * corrections.first)), first / vec_guard(denominator, second),
+                   weight);
+}
+
+// The digest is two wrapping sums of position-keyed hashes, so it needs no order.
+TILE_KERNEL(update_weights, UpdateArguments) {
+    const UpdateRule *rule = &args->rule;
+    float learning_rate = args->step->learning_rate;
+    Corrections corrections = {1 / args->step->first_correction,
+                               1 / sqrtf(args->step->second_correction)};
+    VecInt digest[2] = {ints(0), ints(0)};
+    for (int row = tile.row; row < tile.row + tile.rows; row++) {
+        size_t index = (size_t)row * STATE_WIDTH + tile.channel;
+        Vec weight = vec_load(args->weights + index, tile.lanes);
+        if (args->row_rates[row] >= 0) {
+            float rate = learning_rate * args->row_rates[row];
+            Vec gradient = vec_load(args->gradients + index, tile.lanes);
+            if (rule->kind == OPTIMIZER_ADAMW)
+                weight = vec_fma(vec(-(rate * rule->weight_decay)), weight, weight);
+            else
+                gradient = vec_fma(vec(rule->weight_decay), weight, gradient);
+            weight =
+                rule->kind == OPTIMIZER_SGD
+                    ? sgd_update(args, index, tile.lanes, weight, gradient, rate)
+                    : adam_update(args, index, tile.lanes, weight, gradient, rate, corrections);
+            vec_store(args->weights + index, weight, tile.lanes);
+        }
+        Fault fault = {args->fault.word, args->fault.position + row};
+        check_guard(fault, vec_guard(vec(0), weight), tile.lanes);
+        VecInt key = (ints((uint32_t)index) + ints_lane_index()) * ints(0x9E3779B9U);
+        VecInt hash = (vec_bits(weight) + key) * ints(0x85EBCA6BU);
+        hash = hash ^ (hash >> 15);
+        digest[0] = digest[0] + hash;
+        digest[1] = digest[1] + hash * (key | ints(1));
+    }
+    tile_add_one(tile, args->digest, digest[0]);
+    tile_add_one(tile, args->digest + 1, digest[1]);
+}

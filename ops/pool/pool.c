@@ -1,0 +1,44 @@
+// Max pooling. Padding never wins, and the first maximum in reading order takes the gradient.
+#include "ops/pool/pool_kernels.h"
+#include "ops/window_options.h"
+
+static bool configure(Layer *layer, const OpContext *context) {
+    Pooling *pooling = layer->parameters;
+    if (!configure_window(layer, context, WINDOW_POOL, &pooling->window))
+        return false;
+    pooling->input = layer->inputs[0]->shape;
+    pooling->output = layer->shape;
+    pooling->input_width = divisor_of(pooling->input.width);
+    pooling->output_width = divisor_of(pooling->output.width);
+    for (int i = 0; i < 2; i++)
+        pooling->stride[i] = divisor_of(pooling->window.axis[i].stride);
+    return true;
+}
+
+static void forward(Builder *builder, Node *node) {
+    const Pooling *pooling = node->layer->parameters;
+    Ref *winners = node->saved = POOL_NEW(builder->pool, Ref, 1);
+    if (builder->training && node->layer->needs_gradient)
+        *winners = new_tensor(builder, pooling->output);
+    node->output = new_value(builder, pooling->output);
+    EMIT(builder, maxpool_forward, grid_over(builder, pooling->output), MaxpoolArguments,
+         .pooling = *pooling, .source = source_of(builder, node->inputs[0]),
+         .sink = sink_of(builder, node->output), .winners = writes(builder, *winners));
+}
+
+static void backward(Builder *builder, Node *node) {
+    const Pooling *pooling = node->layer->parameters;
+    Value *gradient = node->input_gradients[0] = new_value(builder, pooling->input);
+    EMIT(builder, maxpool_backward, grid_over(builder, pooling->input), MaxpoolArguments,
+         .pooling = *pooling, .source = source_of(builder, node->output_gradient),
+         .sink = sink_of(builder, gradient),
+         .winners = (float *)reads(builder, *(Ref *)node->saved));
+}
+
+const Op maxpool_op = {.name = "maxpool",
+                       .fewest_inputs = 1,
+                       .most_inputs = 1,
+                       .parameters_size = sizeof(Pooling),
+                       .configure = configure,
+                       .forward = forward,
+                       .backward = backward};

@@ -1,0 +1,102 @@
+// The integer operands of a product, and how its exact sums become floats. Shared by every engine.
+#pragma once
+
+#include "ops/step.h"
+#include "ops/window.h"
+
+// A convolution from `input` to `output`. A dense layer is one with a single pixel, and a deconv
+// runs one backwards. Weights are stored as tap x input channel in the group x output channel.
+typedef struct {
+    int samples, groups;
+    Shape input, output;
+    Window window;
+} Geometry;
+
+typedef enum {
+    PRODUCT_DIRECT,     // input and weights give the output
+    PRODUCT_TRANSPOSED, // output and weights give the input
+    PRODUCT_WEIGHTS,    // input and output give the weights' gradient
+} ProductKind;
+
+// The tensor that a direct or transposed product reads, and the one that it writes.
+INLINE Shape product_from(const Geometry *geometry, ProductKind kind) {
+    return kind == PRODUCT_DIRECT ? geometry->input : geometry->output;
+}
+INLINE Shape product_to(const Geometry *geometry, ProductKind kind) {
+    return kind == PRODUCT_DIRECT ? geometry->output : geometry->input;
+}
+
+// Along one axis, the position of `from` that `tap` brings to position `to`; it may be outside.
+INLINE int product_reach(WindowAxis axis, ProductKind kind, int to, int tap) {
+    return kind == PRODUCT_DIRECT ? window_input(axis, to, tap) : window_output(axis, to, tap);
+}
+
+typedef enum {
+    COPY_INT32,
+    COPY_INT16,
+    // 32-bit elements: sample 2i in the low half and sample 2i + 1, or zero, in the high half.
+    COPY_SAMPLE_PAIRS,
+} CopyFormat;
+
+// Where an integer copy of a tensor keeps each value. Strides count elements.
+typedef struct {
+    CopyFormat format;
+    int padded_channels; // of a group; those past the real ones are zero
+    int block_channels;  // a multiple of the vector width
+    size_t sample_stride, group_stride, block_stride, pixel_stride;
+    size_t channel_stride; // inside a block; 1 unless the format is COPY_INT32
+    size_t bytes;
+} DataLayout;
+
+// The element of sample 0 and pixel 0.
+INLINE size_t data_channel_index(const DataLayout *layout, int group, int channel) {
+    return group * layout->group_stride + channel / layout->block_channels * layout->block_stride +
+           channel % layout->block_channels * layout->channel_stride;
+}
+
+enum { WEIGHT_BLOCK = 16 };
+
+// The same for weights. In a group, k counts the channels that are summed and m those that are
+// produced. The k come in pairs inside blocks of WEIGHT_BLOCK, and the m in panels.
+typedef struct {
+    CopyFormat format;      // COPY_INT32 or COPY_INT16
+    int padded_k, padded_m; // padded_k is even; the padding is zero
+    int panel_channels;     // a multiple of the vector width
+    size_t group_stride, panel_stride, m_stride, tap_stride, block_stride, pair_stride;
+    size_t bytes;
+} WeightLayout;
+
+INLINE size_t weight_m_index(const WeightLayout *layout, int group, int m) {
+    return group * layout->group_stride + m / layout->panel_channels * layout->panel_stride +
+           m % layout->panel_channels * layout->m_stride;
+}
+INLINE size_t weight_k_index(const WeightLayout *layout, int tap, int k) {
+    return tap * layout->tap_stride + k / WEIGHT_BLOCK * layout->block_stride +
+           k % WEIGHT_BLOCK / 2 * layout->pair_stride + k % 2;
+}
+
+// No range is below this, so that zero and subnormal tensors need no special case.
+#define SMALLEST_RANGE 0x1p-100F
+
+INLINE Vec usable_range(Vec range) { return vec_max(range, vec(SMALLEST_RANGE)); }
+
+// What turns sums into results. In a direct or transposed product, `row_ranges` is by sample and
+// group. In a weight gradient it is by input channel, and there is no bias.
+typedef struct {
+    const float *row_ranges;
+    const float *column_ranges; // by the result's channel
+    const float *bias;          // may be null
+    float *result;
+    float inverse_limit; // 1 / the largest integer
+    Fault fault;
+} Finish;
+
+// The value of one integer step of an operand.
+INLINE Vec finish_unit(const Finish *finish, Vec range) {
+    return usable_range(range) * vec(finish->inverse_limit);
+}
+
+// `sum` is the exact sum, rounded once. Without a bias, pass zero.
+INLINE Vec finish_sum(Vec sum, Vec column_unit, Vec row_unit, Vec bias) {
+    return vec_fma(sum * column_unit, row_unit, bias);
+}

@@ -1,0 +1,156 @@
+// How kernels read and write tensors.
+//
+// Batch norm, ReLU and their gradients cost less to apply on every read than to store, so a kernel
+// reads through a Source, which applies whichever of them the planner left pending. It writes
+// through a Sink, which also checks the values and records their bounds.
+#pragma once
+
+#include "ops/step.h"
+
+// A matrix whose columns are channels.
+typedef struct {
+    const float *data;
+    int stride;
+} Rows;
+
+// The rows of batch norm's two tables of per-channel coefficients.
+enum { NORM_MEAN, NORM_SCALE, NORM_SHIFT, NORM_INVERSE_DEVIATION, NORM_ROWS };
+enum { SLOPE_MEAN, SLOPE_SCALE, SLOPE_OFFSET, SLOPE_TILT, SLOPE_ROWS };
+
+// An activation is relu(norm(base)). A gradient is `base` where norm(gate) is positive and zero
+// elsewhere, then passed back through the batch norm that `slope` and `slope_input` describe.
+// Any part but the base may be absent.
+typedef struct {
+    Rows base, norm, gate, slope, slope_input;
+    bool relu;
+} Source;
+
+typedef struct {
+    Source source; // moved to the tile's channels
+    int lanes;
+    Vec norm[NORM_SHIFT + 1], slope[SLOPE_ROWS];
+} Reader;
+
+INLINE Rows rows_from_channel(Rows rows, int channel) {
+    if (rows.data)
+        rows.data += channel;
+    return rows;
+}
+
+INLINE Vec load_row(Rows rows, size_t row, int lanes) {
+    return vec_load(rows.data + row * rows.stride, lanes);
+}
+
+INLINE Reader open_reader(const Source *source, int channel, int lanes) {
+    Reader reader;
+    reader.source.base = rows_from_channel(source->base, channel);
+    reader.source.norm = rows_from_channel(source->norm, channel);
+    reader.source.gate = rows_from_channel(source->gate, channel);
+    reader.source.slope = rows_from_channel(source->slope, channel);
+    reader.source.slope_input = rows_from_channel(source->slope_input, channel);
+    reader.source.relu = source->relu;
+    reader.lanes = lanes;
+    UNROLLED
+    for (int i = 0; i <= NORM_SHIFT; i++)
+        reader.norm[i] = source->norm.data ? load_row(reader.source.norm, i, lanes) : vec(0);
+    UNROLLED
+    for (int i = 0; i < SLOPE_ROWS; i++)
+        reader.slope[i] = source->slope.data ? load_row(reader.source.slope, i, lanes) : vec(0);
+    return reader;
+}
+
+INLINE Vec apply_norm(const Reader *reader, Vec x) {
+    const Vec *norm = reader->norm;
+    return reader->source.norm.data
+               ? vec_fma(x - norm[NORM_MEAN], norm[NORM_SCALE], norm[NORM_SHIFT])
+               : x;
+}
+
+// Each step is monotonic in `base` and in `slope_input`. So reading a table of bounds, in all four
+// combinations of low and high rows, bounds the values.
+INLINE Vec read_rows(const Reader *reader, size_t row, size_t slope_input_row) {
+    const Source *source = &reader->source;
+    Vec value = load_row(source->base, row, reader->lanes);
+    if (source->gate.data) {
+        Vec gate = apply_norm(reader, load_row(source->gate, row, reader->lanes));
+        value = vec_select(vec_greater(gate, vec(0)), value, vec(0));
+    } else {
+        value = apply_norm(reader, value);
+    }
+    // The guard is +0, or a NaN that wins the maximum.
+    if (source->relu)
+        value = vec_max(value, vec_guard(vec(0), value));
+    if (source->slope.data) {
+        const Vec *slope = reader->slope;
+        Vec below_mean =
+            slope[SLOPE_MEAN] - load_row(source->slope_input, slope_input_row, reader->lanes);
+        value = vec_fma(below_mean, slope[SLOPE_TILT], value - slope[SLOPE_OFFSET]);
+        value = value * slope[SLOPE_SCALE];
+    }
+    return value;
+}
+
+INLINE Vec read_row(const Reader *reader, size_t row) { return read_rows(reader, row, row); }
+
+// The least and greatest values of a slot, which a table holds as two rows.
+typedef struct {
+    Vec low, high;
+} Bounds;
+
+INLINE Bounds no_bounds(void) {
+    Bounds bounds = {vec_from_bits(ints(0x7F800000U)), vec_from_bits(ints(0xFF800000U))};
+    return bounds;
+}
+
+INLINE void widen_bounds(Bounds *bounds, Vec value) {
+    bounds->low = vec_min(bounds->low, value);
+    bounds->high = vec_max(bounds->high, value);
+}
+
+// Stores a slot's pair of results in a table of two rows a slot.
+INLINE void store_slot_pair(float *table, int stride, Tile tile, Vec first, Vec second) {
+    float *to = table + (size_t)tile.slot * 2 * stride + tile.channel;
+    if (tile.leader) {
+        vec_store(to, first, tile.lanes);
+        vec_store(to + stride, second, tile.lanes);
+    }
+}
+
+// A collective. Does nothing if there is no table.
+INLINE void store_bounds(float *table, int stride, Tile tile, Bounds bounds) {
+    if (!table)
+        return;
+    Vec low = tile_min(tile, bounds.low);
+    Vec high = tile_max(tile, bounds.high);
+    store_slot_pair(table, stride, tile, low, high);
+}
+
+// The kernel's grid must be the tensor's: samples x pixels x channels.
+typedef struct {
+    float *data, *bounds;
+    int stride;
+    Fault fault;
+} Sink;
+
+typedef struct {
+    Bounds bounds;
+    Vec guard;
+} Writer;
+
+INLINE Writer open_writer(void) {
+    Writer writer = {no_bounds(), vec(0)};
+    return writer;
+}
+
+// `row` counts from the tile's first.
+INLINE void write_row(const Sink *sink, Writer *writer, Tile tile, int row, Vec value) {
+    vec_store(sink->data + (tile.offset + row) * sink->stride + tile.channel, value, tile.lanes);
+    widen_bounds(&writer->bounds, value);
+    writer->guard = vec_guard(writer->guard, value);
+}
+
+// A collective.
+INLINE void close_writer(const Sink *sink, const Writer *writer, Tile tile) {
+    check_guard(sink->fault, writer->guard, tile.lanes);
+    store_bounds(sink->bounds, sink->stride, tile, writer->bounds);
+}

@@ -1,0 +1,40 @@
+#include "ops/sums.h"
+
+#include "ops/value_kernels.h"
+
+// Returns one row for each slot.
+static Formula sum_slots(Builder *builder, Formula matrices, Grid grid, Ref into, Ref bounds) {
+    if (!into.buffer)
+        into =
+            new_floats(builder, (size_t)grid.samples * grid_slots_per_sample(grid) * grid.channels);
+    EMIT(builder, summarize_slots, grid, SummaryArguments, .source = source_from(builder, matrices),
+         .sums = writes(builder, into), .bounds = writes(builder, bounds),
+         .channels = grid.channels);
+    return stored_at(into, grid.channels);
+}
+
+void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+    for (; rows > SLOT_ROWS; rows = divide_up(rows, SLOT_ROWS))
+        matrices =
+            sum_slots(builder, matrices, grid_of(samples, rows, channels), (Ref){0}, (Ref){0});
+    sum_slots(builder, matrices, grid_of(samples, rows, channels), into, (Ref){0});
+}
+
+void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+    // With a power of two of rows, each sample is a subtree of one tree over the whole batch.
+    if (rows & (rows - 1)) {
+        Ref by_sample = new_floats(builder, (size_t)samples * channels);
+        sum_rows(builder, matrices, samples, rows, channels, by_sample);
+        matrices = stored_at(by_sample, channels);
+        rows = 1;
+    }
+    sum_rows(builder, matrices, 1, samples * rows, channels, into);
+}
+
+void sum_value(Builder *builder, Value *value, Ref into) {
+    Grid grid = grid_over(builder, value->shape);
+    Formula matrices = value->pieces->values;
+    if (grid.rows > 1)
+        matrices = sum_slots(builder, matrices, grid, (Ref){0}, claim_bounds(builder, value));
+    sum_batch(builder, matrices, grid.samples, grid_slots_per_sample(grid), grid.channels, into);
+}

@@ -1,0 +1,14 @@
+// Float sums over pixels and samples, in the one order of docs/arithmetic.md: adjacent pairs, level
+// by level, inside each sample and then over the samples. A launch does seven levels.
+#pragma once
+
+#include "ops/value.h"
+
+// Sums the rows of each of `samples` matrices into one row of `into`.
+void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
+
+// Sums each matrix's rows, and then the matrices, into one row.
+void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
+
+// The same for a value's pixels. It measures the value on the way, if that is still to do.
+void sum_value(Builder *builder, Value *value, Ref into);

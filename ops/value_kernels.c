@@ -1,0 +1,35 @@
+#include "ops/value_kernels.h"
+
+TILE_KERNEL(store_value, StoreArguments) {
+    Reader first = open_reader(&args->first, tile.channel, tile.lanes);
+    Reader second = open_reader(&args->second, tile.channel, tile.lanes);
+    Writer writer = open_writer();
+    for (int i = 0; i < tile.rows; i++) {
+        Vec value = read_row(&first, tile.offset + i);
+        if (args->second.base.data)
+            value = value + read_row(&second, tile.offset + i);
+        write_row(&args->sink, &writer, tile, i, value);
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(summarize_slots, SummaryArguments) {
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    Bounds bounds = no_bounds();
+    Vec guard = vec(0);
+    Vec terms[TILE_ROWS];
+    EACH_ROW (tile, i) {
+        terms[i] = read_row(&reader, tile.offset + i);
+        widen_bounds(&bounds, terms[i]);
+        guard = vec_guard(guard, terms[i]);
+    }
+    // A pending value has not been checked yet, so a fault must show in its bounds.
+    Vec infinity = no_bounds().low;
+    bounds.high = vec_select(vec_differ(guard, guard), infinity, bounds.high);
+    store_bounds(args->bounds, args->channels, tile, bounds);
+    if (!args->sums)
+        return;
+    Vec sum = tile_sum(tile, terms);
+    if (tile.leader)
+        vec_store(args->sums + (size_t)tile.slot * args->channels + tile.channel, sum, tile.lanes);
+}
