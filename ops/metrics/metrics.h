@@ -18,8 +18,8 @@ const char *metric_name(Metric metric);
 typedef struct {
     Metric wanted[METRIC_COUNT]; // in the order of the enum
     int count;
-    const char *positive; // the positive class's name as the user gave it, or null
-    Place place;          // for errors that show only once the data is known
+    const char *positive;        // the positive class's name as the user gave it, or null
+    Place place, positive_place; // for errors that show only once the data is known
 } MetricOptions;
 
 // Reads `metrics` and `positive` of [train].
@@ -45,7 +45,8 @@ void metrics_add(Metrics *metrics, const float *outputs, const float *labels, si
 // NaN stands for undefined, such as AUC with one class present.
 typedef struct {
     double overall;
-    const double *by_class; // `classes` values, valid until metrics_close; null if there are none
+    const double *by_class; // valid until metrics_close
+    int classes; // the shape's, or 2 for a single output, or else the number of label channels
 } MetricValue;
 
 // For a wanted metric, after the last metrics_add.
