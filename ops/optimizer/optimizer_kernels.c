@@ -1,5 +1,7 @@
 #include "ops/optimizer/optimizer_kernels.h"
 
+#include <math.h>
+
 INLINE Vec sgd_update(const UpdateArguments *args, size_t index, int lanes, Vec weight,
                       Vec gradient, float rate) {
     if (args->moments[0]) {
