@@ -1,0 +1,208 @@
+"""The network of a dettrain model file, in PyTorch.
+
+    network = Network(read_plan("models/unet.cfg"))
+    network.load_checkpoint("runs/unet-1/final.safetensors")
+    logits = network.eval()(images)
+
+Tensors are channels first here, as PyTorch has them. Labels keep their channel axis, and class
+indices are int64, with -1 for an ignored label.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from command import Layer, Plan
+
+Operation = Callable[..., Tensor]
+
+
+class Site:
+    """A layer's options and shapes."""
+
+    def __init__(self, layer: Layer, input_shape: list[int]) -> None:
+        self.options = layer["options"]
+        self.input_lengths, self.input_channels = input_shape[:-1], input_shape[-1]
+        self.lengths = layer["shape"][:-1]
+        self.channels = layer["shape"][-1] if layer["shape"] else 0
+        self.axes = len(self.input_lengths)
+
+    def number(self, key: str, default: float) -> float:
+        return float(self.options.get(key, default))
+
+    def flag(self, key: str, default: bool) -> bool:
+        return self.options[key] == "yes" if key in self.options else default
+
+    def extents(self, key: str, default: int | list[int]) -> list[int]:
+        if key not in self.options:
+            return default if isinstance(default, list) else [default] * self.axes
+        values = [int(value) for value in self.options[key].split("x")]
+        return values * (self.axes // len(values))
+
+    def module(self, family: str, *arguments: object, **options: object) -> nn.Module:
+        """PyTorch's 1-D or 2-D module of that family."""
+        module: nn.Module = getattr(nn, f"{family}{max(self.axes, 1)}d")(*arguments, **options)
+        return module
+
+
+def conv(site: Site) -> Operation:
+    size, stride, dilation = (site.extents(key, 1) for key in ("size", "stride", "dilation"))
+    totals = [0] * site.axes
+    if site.options.get("pad") == "same":
+        for i in range(site.axes):
+            reach = (site.lengths[i] - 1) * stride[i] + dilation[i] * (size[i] - 1) + 1
+            totals[i] = max(reach - site.input_lengths[i], 0)
+        pad = [total // 2 for total in totals]
+    else:
+        pad = site.extents("pad", [d * (s // 2) for d, s in zip(dilation, size, strict=True)])
+    groups, bias = int(site.number("groups", 1)), site.flag("bias", True)
+    module = site.module(
+        "Conv", site.input_channels, site.channels, size, stride, pad, dilation, groups, bias
+    )
+    uneven = [extra for total in reversed(totals) for extra in (0, total % 2)]
+    if any(uneven):
+        module.register_forward_pre_hook(lambda _, inputs: functional.pad(inputs[0], uneven))
+    return module
+
+
+def deconv(site: Site) -> Operation:
+    size = site.extents("size", 1)
+    return site.module(
+        "ConvTranspose",
+        site.input_channels,
+        site.channels,
+        size,
+        stride=site.extents("stride", size),
+        padding=site.extents("pad", 0),
+        dilation=site.extents("dilation", 1),
+        groups=int(site.number("groups", 1)),
+        bias=site.flag("bias", True),
+    )
+
+
+def pool(family: str, site: Site) -> Operation:
+    size = site.extents("size", 1)
+    return site.module(family, size, site.extents("stride", size), site.extents("pad", 0))
+
+
+def batchnorm(site: Site) -> Operation:
+    return site.module(
+        "BatchNorm", site.channels, site.number("eps", 1e-5), site.number("momentum", 0.1)
+    )
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    indices = labels[:, 0]
+    if logits.is_cuda and logits.dim() > 2:
+        # PyTorch's own mean over pixels has no deterministic CUDA kernel.
+        losses = functional.cross_entropy(logits, indices, ignore_index=-1, reduction="none")
+        return losses.sum() / (indices >= 0).sum()
+    return functional.cross_entropy(logits, indices, ignore_index=-1)
+
+
+def weighted(site: Site, loss: Operation) -> Operation:
+    weight = site.number("weight", 1)
+    return loss if weight == 1 else lambda outputs, labels: weight * loss(outputs, labels)
+
+
+LOSSES: dict[str, Callable[[Site], Operation]] = {
+    "softmax_xent": lambda _: cross_entropy,
+}
+
+OPS: dict[str, Callable[[Site], Operation]] = {
+    "conv": conv,
+    "deconv": deconv,
+    "dense": lambda site: nn.Linear(site.input_channels, site.channels, site.flag("bias", True)),
+    "flatten": lambda _: nn.Flatten(),
+    "maxpool": partial(pool, "MaxPool"),
+    "batchnorm": batchnorm,
+    "relu": lambda _: nn.ReLU(),
+    "add": lambda _: lambda *inputs: reduce(torch.add, inputs),
+    "concat": lambda _: lambda *inputs: torch.cat(inputs, 1),
+}
+
+
+def overwrites_safely(layer: Layer, layers: list[Layer]) -> bool:
+    """Whether the layer alone reads its input, as where people write ReLU(inplace=True)."""
+    source = layer["inputs"][0]
+    readers = sum(other["inputs"].count(source) for other in layers)
+    ops = {other["name"]: other["op"] for other in layers}
+    return readers == 1 and ops.get(source) in ("conv", "deconv", "dense", "batchnorm", "add")
+
+
+class Network(nn.Module):
+    """Its state_dict has a checkpoint's names, and batch norm's unused num_batches_tracked."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        layers = plan["layers"]
+        shapes = {"input": plan["input"], "label": plan["label"]}
+        self._steps: list[tuple[str, Operation, list[str]]] = []
+        for layer in layers:
+            site = Site(layer, shapes[layer["inputs"][0]] or [0])
+            shapes[layer["name"]] = layer["shape"]
+            op = layer["op"]
+            operation = weighted(site, LOSSES[op](site)) if op in LOSSES else OPS[op](site)
+            if isinstance(operation, nn.ReLU):
+                operation.inplace = overwrites_safely(layer, layers)
+            if isinstance(operation, nn.Module):
+                self._attach(layer["name"], operation)
+            self._steps.append((layer["name"], operation, layer["inputs"]))
+        self._last_reader = {source: name for name, _, inputs in self._steps for source in inputs}
+        self._output = next(layer for layer in layers if layer["op"] in LOSSES)["inputs"][0]
+
+    def _attach(self, name: str, module: nn.Module) -> None:
+        # add_module would refuse names such as "double" and "train", which are methods too.
+        *path, leaf = name.split(".")
+        parent: nn.Module = self
+        for part in path:
+            child = parent._modules.setdefault(part, nn.Module())
+            assert child is not None
+            parent = child
+        earlier = parent._modules.get(leaf)
+        if earlier is not None:
+            module._modules.update(earlier._modules)
+        parent._modules[leaf] = module
+
+    def forward(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
+        """The loss if there are labels, and otherwise the model's output."""
+        values = {"input": inputs, "label": labels}
+        wanted = self._output if labels is None else self._steps[-1][0]
+        result = inputs
+        for name, operation, sources in self._steps:
+            result = values[name] = operation(*[values[source] for source in sources])
+            if name == wanted:
+                break
+            for source in sources:
+                if self._last_reader[source] == name:
+                    values[source] = None
+        return result
+
+    def load_checkpoint(self, path: Path | str) -> None:
+        from safetensors.torch import load_file  # the benchmark runs without this package
+
+        tensors = load_file(path)
+        self.load_state_dict({k: v for k, v in tensors.items() if not k.startswith("optimizer.")})
+
+
+def make_optimizer(network: Network, plan: Plan) -> torch.optim.Optimizer:
+    """The model file's optimizer, fused, at its peak learning rate."""
+    train = plan["train"]
+    rate, decay = float(train.get("lr", 1e-3)), float(train.get("weight_decay", 0))
+    weights = list(network.parameters())
+    if train.get("optimizer") == "sgd":
+        momentum = float(train.get("momentum", 0))
+        return torch.optim.SGD(weights, rate, momentum, weight_decay=decay, fused=True)
+    adam = torch.optim.AdamW if train.get("optimizer") == "adamw" else torch.optim.Adam
+    betas = float(train.get("beta1", 0.9)), float(train.get("beta2", 0.999))
+    epsilon = float(train.get("eps", 1e-8))
+    return adam(weights, rate, betas, epsilon, decay, fused=True, capturable=weights[0].is_cuda)
+
+
+def channels_first(batch: Tensor) -> Tensor:
+    """From dettrain's layout for arrays."""
+    return batch.movedim(-1, 1)
