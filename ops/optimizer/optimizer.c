@@ -1,19 +1,21 @@
 #include "ops/optimizer/optimizer.h"
 
-#include "runtime/maths.h"
+#include "ops/sums.h"
 #include "runtime/random.h"
+
+#include <math.h>
 
 enum { UPDATE_SLOT_ROWS = 512 };
 
 Optimizer read_optimizer(Settings *train) {
     static const char *const kinds[] = {"sgd", "adam", "adamw"};
-    static const char *const schedules[] = {"constant", "cosine"};
     Optimizer optimizer = {0};
     UpdateRule *rule = &optimizer.rule;
     rule->kind = settings_choice(train, "optimizer", OPTIMIZER_ADAM, kinds, COUNT_OF(kinds));
     optimizer.learning_rate = settings_float(train, "lr", 1e-3F, 0, 1e30F);
-    optimizer.schedule =
-        settings_choice(train, "schedule", SCHEDULE_CONSTANT, schedules, COUNT_OF(schedules));
+    optimizer.schedule = read_schedule(train);
+    rule->l2 = settings_float(train, "l2", 0, 0, 1e6F);
+    rule->clip = settings_float(train, "clip", 0, 0, 1e18F);
     rule->weight_decay = settings_float(train, "weight_decay", 0, 0, 1e6F);
     rule->momentum = settings_float(train, "momentum", 0, 0, 1);
     rule->first_rate = 1 - settings_float(train, "beta1", 0.9F, 0, 0.999999F);
@@ -50,29 +52,44 @@ static float complement_of_power(float rate, int64_t power) {
 }
 
 StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t step, int64_t steps) {
-    float factor = 1;
-    if (optimizer->schedule == SCHEDULE_COSINE) {
-        // (1 + cos x) / 2 = cos(x / 2)^2, which keeps its precision at the end of the run.
-        float cosine = vec_cos_turns((float)step / (float)steps * 0.25F);
-        factor = cosine * cosine;
-    }
     return (StepInputs){
         .step = step,
         .dither_key = random_bits(random_key(seed, "dither"), step, 0).word[0],
-        .learning_rate = optimizer->learning_rate * factor,
+        .learning_rate =
+            optimizer->learning_rate * schedule_factor(&optimizer->schedule, step, steps),
         .first_correction = complement_of_power(optimizer->rule.first_rate, step + 1),
         .second_correction = complement_of_power(optimizer->rule.second_rate, step + 1),
     };
 }
 
+static Gradients gradients_of(Builder *builder, const UpdateBuffers *buffers) {
+    return (Gradients){reads(builder, buffers->gradients), reads(builder, buffers->row_rates),
+                       reads(builder, buffers->row_penalties)};
+}
+
+// The order is fixed by the state's shape: pairwise down each column, then over the columns.
+static Ref squared_gradient_norm(Builder *builder, const UpdateBuffers *buffers) {
+    Grid grid = grid_of(1, buffers->rows, STATE_WIDTH);
+    int slots = grid_slots_per_sample(grid);
+    Ref by_slot = new_floats(builder, (size_t)slots * STATE_WIDTH);
+    EMIT(builder, square_gradients, grid, SquareArguments,
+         .gradients = gradients_of(builder, buffers), .weights = reads(builder, buffers->weights),
+         .sums = writes(builder, by_slot));
+    Ref by_column = new_floats(builder, STATE_WIDTH);
+    sum_rows(builder, stored_at(by_slot, STATE_WIDTH), 1, slots, STATE_WIDTH, by_column);
+    Ref total = new_floats(builder, 1);
+    sum_rows(builder, stored_at(by_column, 1), 1, STATE_WIDTH, 1, total);
+    return total;
+}
+
 void emit_update(Builder *builder, const Optimizer *optimizer, const UpdateBuffers *buffers) {
     StepReport *report = address_of(builder, builder->step_report);
+    Ref squared_norm =
+        optimizer->rule.clip > 0 ? squared_gradient_norm(builder, buffers) : (Ref){0};
     Grid grid = {1, buffers->rows, STATE_WIDTH, UPDATE_SLOT_ROWS, STATE_WIDTH};
     EMIT(builder, update_weights, grid, UpdateArguments, .rule = optimizer->rule,
-         .step = reads(builder, builder->step_inputs),
-         .row_rates = reads(builder, buffers->row_rates),
-         .gradients = reads(builder, buffers->gradients),
-         .weights = writes(builder, buffers->weights),
+         .step = reads(builder, builder->step_inputs), .gradients = gradients_of(builder, buffers),
+         .squared_norm = reads(builder, squared_norm), .weights = writes(builder, buffers->weights),
          .moments = {writes(builder, buffers->moments[0]), writes(builder, buffers->moments[1])},
          .digest = report ? report->digest : NULL, .fault = fault_here(builder));
 }

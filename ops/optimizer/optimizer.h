@@ -1,11 +1,9 @@
-// SGD, Adam and AdamW as PyTorch defines them, and the learning-rate schedule.
+// SGD, Adam and AdamW as PyTorch defines them, with an L2 penalty and gradient clipping.
 #pragma once
 
 #include "ops/builder.h"
 #include "ops/optimizer/optimizer_kernels.h"
-#include "runtime/settings.h"
-
-typedef enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE } Schedule;
+#include "ops/optimizer/schedule.h"
 
 typedef struct {
     UpdateRule rule;
@@ -26,6 +24,7 @@ StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t st
 // Each is the whole matrix, of `rows` rows.
 typedef struct {
     Ref row_rates, gradients, weights, moments[2];
+    Ref row_penalties; // needed only if the rule has an L2 penalty
     int rows;
 } UpdateBuffers;
 

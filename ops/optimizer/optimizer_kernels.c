@@ -2,6 +2,36 @@
 
 #include <math.h>
 
+INLINE Vec load_gradient(const Gradients *gradients, int row, Tile tile, Vec weight) {
+    Vec gradient =
+        vec_load(gradients->values + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
+    return gradients->row_penalties ? vec_fma(vec(gradients->row_penalties[row]), weight, gradient)
+                                    : gradient;
+}
+
+TILE_KERNEL(square_gradients, SquareArguments) {
+    Vec terms[TILE_ROWS];
+    EACH_ROW (tile, i) {
+        int row = tile.row + i;
+        Vec weight = vec_load(args->weights + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
+        Vec gradient = args->gradients.row_rates[row] >= 0
+                           ? load_gradient(&args->gradients, row, tile, weight)
+                           : vec(0);
+        terms[i] = gradient * gradient;
+    }
+    Vec sum = tile_sum(tile, terms);
+    if (tile.leader)
+        vec_store(args->sums + (size_t)tile.slot * STATE_WIDTH + tile.channel, sum, tile.lanes);
+}
+
+// As PyTorch's clip_grad_norm_, but a norm that overflows is a fault and not a factor of zero.
+INLINE Vec clip_factor(const UpdateArguments *args) {
+    if (!args->squared_norm)
+        return vec(1);
+    Vec norm = vec_sqrt(vec(*args->squared_norm));
+    return vec_guard(vec_min(vec(args->rule.clip) / (norm + vec(1e-6F)), vec(1)), norm);
+}
+
 INLINE Vec sgd_update(const UpdateArguments *args, size_t index, int lanes, Vec weight,
                       Vec gradient, float rate) {
     if (args->moments[0]) {
@@ -37,13 +67,15 @@ TILE_KERNEL(update_weights, UpdateArguments) {
     float learning_rate = args->step->learning_rate;
     Corrections corrections = {1 / args->step->first_correction,
                                1 / sqrtf(args->step->second_correction)};
+    Vec clip = clip_factor(args);
     VecInt digest[2] = {ints(0), ints(0)};
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
         size_t index = (size_t)row * STATE_WIDTH + tile.channel;
         Vec weight = vec_load(args->weights + index, tile.lanes);
-        if (args->row_rates[row] >= 0) {
-            float rate = learning_rate * args->row_rates[row];
-            Vec gradient = vec_load(args->gradients + index, tile.lanes);
+        float row_rate = args->gradients.row_rates[row];
+        if (row_rate >= 0) {
+            float rate = learning_rate * row_rate;
+            Vec gradient = load_gradient(&args->gradients, row, tile, weight) * clip;
             if (rule->kind == OPTIMIZER_ADAMW)
                 weight = vec_fma(vec(-(rate * rule->weight_decay)), weight, weight);
             else
