@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 .DELETE_ON_ERROR:
 .PHONY: test lint format clean
 
-PACKAGES := jansson libcrypto libpng zlib
+PACKAGES := jansson libcrypto libjpeg libpng libtiff-4 libzip zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 
 # These follow CFLAGS on the command line, so that no flag of the user's changes the arithmetic.

@@ -38,3 +38,26 @@ const char *column_place(Pool *pool, const Column *column, int index) {
         return stack->file;
     return pool_format(pool, "%s, %s %d", stack->file, stack->unit, stack_number(stack, index));
 }
+
+Stack stack_part(const Stack *stack, int first, int count, Format format) {
+    Stack part = *stack;
+    part.format = format;
+    part.count = count;
+    part.number += first - stack->first;
+    if (part.numbers)
+        part.numbers += first - stack->first;
+    return part;
+}
+
+const char *value_place(Pool *pool, Shape shape, size_t index) {
+    size_t pixel = index / shape.channels;
+    if (shape.axes == 0)
+        return pool_format(pool, "column %zu", index + 1);
+    const char *place = shape.axes == 1
+                            ? pool_format(pool, "position %zu", pixel + 1)
+                            : pool_format(pool, "row %zu, column %zu", pixel / shape.width + 1,
+                                          pixel % shape.width + 1);
+    if (shape.channels == 1)
+        return place;
+    return pool_format(pool, "%s, channel %zu", place, index % shape.channels + 1);
+}

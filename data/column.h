@@ -14,6 +14,8 @@ typedef struct {
     bool scaled; // the integers stand for 0 to 1
 } Format;
 
+static const Format ONE_FLOAT = {{0, 1, 1, 1}, VALUES_F32, false};
+
 static inline size_t value_bytes(ValueType type) { return (size_t)1 << type; }
 static inline size_t format_bytes(Format format) {
     return shape_size(format.shape) * value_bytes(format.type);
@@ -42,6 +44,8 @@ typedef struct {
     const char *unit;   // "page", "sample" or "line"; null if the file holds one sample
     int number;         // of the first sample in its file, in those units
     const int *numbers; // of each sample, where they are not consecutive
+    bool grey;          // an image file without colour
+    bool raw;           // rows of a table, whose categories and gaps are still to be encoded
     Shape original;     // before resizing
 } Stack;
 
@@ -57,8 +61,15 @@ Raster column_raster(const Store *store, const Column *column, int index, Scratc
 
 int stack_number(const Stack *stack, int index);
 
+// Describes `count` samples from the column's sample `first` on, to be stored anew in another
+// format.
+Stack stack_part(const Stack *stack, int first, int count, Format format);
+
 // "a.png", "stack.tif, page 3" or "table.csv, line 7".
 const char *column_place(Pool *pool, const Column *column, int index);
+
+// "row 3, column 5, channel 1" for a value's index in a sample, counting from 1.
+const char *value_place(Pool *pool, Shape shape, size_t index);
 
 // Inputs and labels that belong together, and the ones of them that a split uses.
 typedef struct {

@@ -24,6 +24,7 @@ typedef struct {
     SampleShape training;        // of one sample of a training batch
     int classes;                 // 0 if the labels are real numbers
     const char *const *class_names; // the raw label value or text of each class
+    const int *class_values;        // the same as numbers; null unless all are numbers
     // JSON text: the class mapping and whatever else was fitted on the training data.
     const char *fitted;
 } DatasetInfo;
@@ -33,7 +34,8 @@ typedef struct {
     // From a checkpoint, to evaluate it: nothing is fitted anew, and the training data is opened
     // only if another split is cut from it.
     const char *fitted;
-    bool quiet; // no progress or notes on standard error
+    bool quiet;    // no progress or notes on standard error
+    size_t memory; // bytes of decoded data to keep in memory, the rest going to disk; 0 for 256 MiB
 } DatasetOptions;
 
 typedef struct Dataset Dataset;
@@ -54,3 +56,19 @@ void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int s
 // Whole samples in order, for evaluation. Those of one call must have the same shape.
 SampleShape dataset_sample_shape(const Dataset *dataset, Split split, int index);
 void dataset_samples(Dataset *dataset, Split split, int first, int count, Batch batch);
+
+// Opens inputs without labels, for a checkpoint's settings and `options.fitted`. Each path is an
+// image, a folder of images, a list file, an array or a table. In the order given, their samples
+// are the test split; label shapes are zero, and batches need no room for labels.
+Dataset *dataset_open_inputs(Settings *settings, DatasetOptions options, const char *const *paths,
+                             int count, Error *error);
+
+// Where a sample came from. The texts last as long as the dataset.
+typedef struct {
+    const char *file; // a folder's path is part of it
+    const char *unit; // "page", "sample" or "line"; null if the file holds this sample alone
+    int number;       // in those units, from 1
+    Shape original;   // upright, before resizing
+} SampleOrigin;
+
+SampleOrigin dataset_sample_origin(const Dataset *dataset, Split split, int index);
