@@ -99,6 +99,12 @@ bool atomic_file_commit(AtomicFile *file, Error *error) {
     return written;
 }
 
+void atomic_file_abandon(AtomicFile *file) {
+    fclose(file->stream);
+    unlink(file->temporary_path);
+    forget_paths(file);
+}
+
 bool write_file(const char *path, const void *bytes, size_t size, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))

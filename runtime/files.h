@@ -25,6 +25,7 @@ typedef struct {
 
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error);
 bool atomic_file_commit(AtomicFile *file, Error *error);
+void atomic_file_abandon(AtomicFile *file);
 bool write_file(const char *path, const void *bytes, size_t size, Error *error);
 
 // Like mkdir -p.

@@ -56,6 +56,12 @@ void settings_record(Settings *settings, const char *key, const char *value) {
     put(settings->pool, &settings->canonical, &settings->canonical_count, setting);
 }
 
+void settings_forget(Settings *settings, const char *key) {
+    Setting *recorded = find_key(settings->canonical, settings->canonical_count, key);
+    if (recorded)
+        *recorded = settings->canonical[--settings->canonical_count];
+}
+
 void settings_reject(Settings *settings, const char *key, const char *format, ...) {
     if (settings->problem)
         return;
@@ -170,6 +176,7 @@ const char *settings_path(Settings *settings, const char *key) {
     const Setting *setting = settings_find(settings, key);
     if (!setting)
         return NULL;
+    *POOL_PUSH(settings->pool, settings->path_keys, settings->path_key_count) = key;
     const char *home = getenv("HOME");
     if (home && strncmp(setting->value, "~/", 2) == 0)
         return pool_format(settings->pool, "%s%s", home, setting->value + 1);

@@ -23,6 +23,8 @@ typedef struct {
     int known_count;
     Setting *canonical;
     int canonical_count;
+    const char **path_keys; // those read as paths
+    int path_key_count;
     Error *problem; // the first bad value, if any
 } Settings;
 
@@ -53,6 +55,7 @@ int settings_extents(Settings *settings, const char *key, int low, int high, int
 const char *settings_path(Settings *settings, const char *key);
 
 // For values that the caller interprets: their canonical spelling, and their errors.
+void settings_forget(Settings *settings, const char *key); // a key that does not determine a run
 void settings_record(Settings *settings, const char *key, const char *value);
 PRINTF_LIKE(3) void settings_reject(Settings *settings, const char *key, const char *format, ...);
 

@@ -8,6 +8,8 @@
 
 #include "runtime/integers.h"
 
+#include <math.h>
+
 #if defined(TARGET_CUDA)
 #include "runtime/simd/cuda.h"
 #elif defined(TARGET_AVX512)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <float.h>
-#include <math.h>
 #include <string.h>
 
 #if FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16

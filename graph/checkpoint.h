@@ -1,0 +1,34 @@
+// Checkpoints: safetensors files that hold only what determines a run. See docs/checkpoints.md.
+//
+// Invariants:
+// 1. The bytes depend on the state and the metadata alone: keys are in a fixed order.
+// 2. A file under a checkpoint's name is whole: it is written under another name and renamed.
+// 3. Its checksum covers every byte but its own digits.
+#pragma once
+
+#include "graph/state.h"
+#include "ops/optimizer/optimizer.h"
+#include "runtime/safetensors.h"
+#include "runtime/sha256.h"
+
+// `metadata` is an object of strings; the versions, the step and the checksum are added to it.
+bool checkpoint_save(const char *path, const Graph *graph, const State *state,
+                     const Optimizer *optimizer, int64_t step, json_t *metadata, Error *error);
+
+typedef struct {
+    TensorFile file;
+    int64_t step;
+} Checkpoint;
+
+// Checks the versions and the checksum. Close it even on failure.
+bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error);
+
+static inline void checkpoint_close(Checkpoint *checkpoint) {
+    tensor_file_close(&checkpoint->file);
+}
+
+// Loads the weights, and the optimizer's moments unless `optimizer` is null.
+bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State *state,
+                        const Optimizer *optimizer, Error *error);
+
+bool file_sha256(const char *path, Sha256 *digest, Error *error);

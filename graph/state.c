@@ -1,0 +1,154 @@
+#include "graph/state.h"
+
+#include "ops/optimizer/optimizer_kernels.h"
+#include "runtime/random.h"
+
+#include <stdlib.h>
+
+enum {
+    // Sections are read side by side, so their starts are staggered over the cache's sets.
+    SECTION_ALIGNMENT = 4096,
+    SECTION_STAGGER = 768,
+    ZEROS_PER_UPLOAD = 1 << 20,
+    PERMUTED_TOGETHER = 16,
+    DRAWN_TOGETHER = 4096,
+};
+
+State state_plan(Device *device, const Graph *graph, bool training, int moments) {
+    return (State){.device = device,
+                   .floats = max_size(graph->state_floats, STATE_WIDTH),
+                   .sections = training ? SECTION_MOMENTS + moments : 1};
+}
+
+size_t state_section_offset(const State *state, int section) {
+    size_t offset = 0;
+    for (int i = 0; i < section; i++) {
+        size_t floats = i == SECTION_ROW_RATES ? state->floats / STATE_WIDTH : state->floats;
+        offset += round_up_size(floats * sizeof(float), SECTION_ALIGNMENT) + SECTION_STAGGER;
+    }
+    return offset;
+}
+
+static bool write_row_rates(State *state, const Graph *graph, Error *error) {
+    size_t rows = state->floats / STATE_WIDTH;
+    float *rates = allocate(rows, sizeof *rates);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        for (size_t at = 0; at < tensor->size; at += STATE_WIDTH)
+            rates[(tensor->offset + at) / STATE_WIDTH] = tensor->trained ? 1 : -1;
+    }
+    char *to = state->memory + state_section_offset(state, SECTION_ROW_RATES);
+    bool written = state->device->upload(state->device, to, rates, rows * sizeof *rates, error);
+    free(rates);
+    return written;
+}
+
+bool state_allocate(State *state, const Graph *graph, Error *error) {
+    Device *device = state->device;
+    size_t bytes = state_bytes(state);
+    state->memory = device->allocate(device, bytes);
+    if (!state->memory)
+        return fail(error, "%s has no room for the model's %zu MiB of state", device->name,
+                    bytes >> 20);
+    char *zeros = allocate(ZEROS_PER_UPLOAD, 1);
+    bool ready = true;
+    for (size_t at = 0; at < bytes && ready; at += ZEROS_PER_UPLOAD)
+        ready = device->upload(device, state->memory + at, zeros,
+                               min_size(ZEROS_PER_UPLOAD, bytes - at), error);
+    free(zeros);
+    return ready && (state->sections <= SECTION_ROW_RATES || write_row_rates(state, graph, error));
+}
+
+void state_release(State *state) {
+    if (state->memory)
+        state->device->release(state->device, state->memory, state_bytes(state));
+    state->memory = NULL;
+}
+
+typedef struct {
+    const Tensor *tensor;
+    char *theirs; // in PyTorch's layout
+    float *ours;
+    bool inwards;
+} Permutation;
+
+// Several of the first axis at a time, since that is the one that our layouts keep contiguous.
+static void permute(void *context, int index, int thread) {
+    (void)thread;
+    const Permutation *job = context;
+    const Tensor *tensor = job->tensor;
+    size_t inner = tensor->size / tensor->extents[0];
+    size_t first = (size_t)index * PERMUTED_TOGETHER;
+    size_t end = min_size(first + PERMUTED_TOGETHER, tensor->extents[0]);
+    for (size_t position = 0; position < inner; position++) {
+        size_t offset = 0;
+        size_t rest = position;
+        for (int axis = tensor->rank - 1; axis > 0; rest /= tensor->extents[axis--])
+            offset += rest % tensor->extents[axis] * tensor->strides[axis];
+        for (size_t outer = first; outer < end; outer++) {
+            void *theirs = job->theirs + (outer * inner + position) * sizeof(float);
+            void *ours = job->ours + offset + outer * tensor->strides[0];
+            memcpy(job->inwards ? ours : theirs, job->inwards ? theirs : ours, sizeof(float));
+        }
+    }
+}
+
+static bool transfer(const State *state, int section, Permutation job, Error *error) {
+    Device *device = state->device;
+    size_t bytes = job.tensor->size * sizeof(float);
+    char *stored =
+        state->memory + state_section_offset(state, section) + job.tensor->offset * sizeof(float);
+    job.ours = reallocate(NULL, 1, bytes);
+    bool moved = job.inwards || device->download(device, job.ours, stored, bytes, error);
+    if (moved)
+        run_tasks(divide_up(job.tensor->extents[0], PERMUTED_TOGETHER), permute, &job);
+    if (job.inwards)
+        moved = device->upload(device, stored, job.ours, bytes, error);
+    free(job.ours);
+    return moved;
+}
+
+bool state_write(State *state, int section, const Tensor *tensor, const void *values,
+                 Error *error) {
+    return transfer(state, section, (Permutation){tensor, (char *)values, NULL, true}, error);
+}
+
+bool state_read(const State *state, int section, const Tensor *tensor, float *values,
+                Error *error) {
+    return transfer(state, section, (Permutation){tensor, (char *)values, NULL, false}, error);
+}
+
+typedef struct {
+    const Tensor *tensor;
+    RandomKey key;
+    float *values;
+} Drawing;
+
+static void draw_initial_values(void *context, int index, int thread) {
+    (void)thread;
+    const Drawing *job = context;
+    const Tensor *tensor = job->tensor;
+    size_t first = (size_t)index * DRAWN_TOGETHER;
+    RandomBits bits = {{0}};
+    for (size_t i = first; i < min_size(first + DRAWN_TOGETHER, tensor->size); i++) {
+        if (i % 4 == 0 && tensor->bound > 0)
+            bits = random_bits(job->key, 0, i / 4);
+        job->values[i] = tensor->bound > 0
+                             ? (2 * random_uniform(bits.word[i % 4]) - 1) * tensor->bound
+                             : tensor->fill;
+    }
+}
+
+bool state_initialize(State *state, const Graph *graph, uint64_t seed, Error *error) {
+    bool written = true;
+    for (int i = 0; i < graph->tensor_count && written; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        Drawing job = {tensor, random_key(seed, tensor->name),
+                       reallocate(NULL, tensor->size, sizeof(float))};
+        run_tasks((int)((tensor->size + DRAWN_TOGETHER - 1) / DRAWN_TOGETHER), draw_initial_values,
+                  &job);
+        written = state_write(state, SECTION_WEIGHTS, tensor, job.values, error);
+        free(job.values);
+    }
+    return written;
+}

@@ -1,0 +1,109 @@
+#include "graph/step.h"
+
+#include "graph/lower.h"
+#include "ops/value_kernels.h"
+
+static void report_outputs(Builder *builder, Step *step, Value *output) {
+    step->outputs = new_buffer(builder, REGION_REPORT,
+                               builder->batch * shape_size(output->shape) * sizeof(float));
+    EMIT(builder, store_value, grid_over(builder, output->shape), StoreArguments,
+         .first = source_of(builder, output),
+         .sink = sink_of(builder, stored_value(builder, output->shape, step->outputs)));
+}
+
+static void lower_update(Builder *builder, const Step *step) {
+    const State *state = step->state;
+    size_t rows = state->floats / STATE_WIDTH;
+    UpdateBuffers buffers = {.rows = (int)rows};
+    buffers.weights = state_buffer(builder, state, SECTION_WEIGHTS, 0, state->floats);
+    buffers.gradients = state_buffer(builder, state, SECTION_GRADIENTS, 0, state->floats);
+    buffers.row_rates = state_buffer(builder, state, SECTION_ROW_RATES, 0, rows);
+    for (int i = 0; i < optimizer_moments(step->optimizer); i++)
+        buffers.moments[i] = state_buffer(builder, state, SECTION_MOMENTS + i, 0, state->floats);
+    builder->layer = "optimizer";
+    builder->position = update_position(step->graph);
+    emit_update(builder, step->optimizer, &buffers);
+}
+
+static int build_step(Builder *builder, void *context) {
+    Step *step = context;
+    Node *nodes = lower_nodes(builder, step->graph, step->state);
+    step->nodes = nodes;
+    lower_forward(builder, step->graph, nodes);
+    if (step->reports_outputs)
+        report_outputs(builder, step, nodes[step->graph->output->index].output);
+    int turn = builder->launch_count;
+    if (step->optimizer) {
+        lower_backward(builder, step->graph, nodes);
+        lower_update(builder, step);
+    }
+    return turn;
+}
+
+void step_plan(Step *step, ProgramOptions options) {
+    options.training = step->optimizer != NULL;
+    program_plan(&step->program, step->state->device, options, build_step, step);
+}
+
+static size_t feed_offset(const Step *step, int layer) {
+    return program_offset(&step->program, step->nodes[layer].output->pieces->values.base.ref);
+}
+
+Feed step_feed(Step *step) {
+    char *feed = step->program.device->replay_feed(step->program.replay);
+    return (Feed){(StepInputs *)feed, (float *)(feed + feed_offset(step, INPUT_LAYER)),
+                  (float *)(feed + feed_offset(step, LABEL_LAYER))};
+}
+
+bool step_submit(Step *step, Error *error) {
+    step->pending++;
+    return step->program.device->replay_submit(step->program.replay, error);
+}
+
+bool step_collect(Step *step, StepResult *result, Error *error) {
+    Program *program = &step->program;
+    step->pending--;
+    const char *bytes = program->device->replay_collect(program->replay, error);
+    if (!bytes)
+        return false;
+    const StepReport *report = (const StepReport *)bytes;
+    *result = (StepResult){
+        .fault =
+            report->fault ? describe_position(&program->pool, step->graph, ~report->fault) : NULL,
+        .digest = (uint64_t)report->digest[0] << 32 | report->digest[1],
+        .report = bytes,
+    };
+    if (step->reports_outputs)
+        result->outputs = (const float *)(bytes + program_offset(program, step->outputs));
+    return true;
+}
+
+int loss_sum_count(const Graph *graph) {
+    int count = 0;
+    for (int i = FIRST_OP_LAYER; i < graph->layer_count; i++)
+        count += graph->layers[i]->op->loss_terms;
+    return count;
+}
+
+void add_loss_sums(const Step *step, const StepResult *result, int samples, double *sums) {
+    for (int i = FIRST_OP_LAYER; i < step->graph->layer_count; i++) {
+        int count = step->graph->layers[i]->op->loss_terms;
+        const float *terms =
+            (const float *)(result->report +
+                            program_offset(&step->program, step->nodes[i].loss_terms));
+        for (size_t term = 0; term < (size_t)samples * count; term++)
+            sums[term % count] += terms[term];
+        sums += count;
+    }
+}
+
+double loss_from_sums(const Graph *graph, const double *sums) {
+    double loss = 0;
+    for (int i = FIRST_OP_LAYER; i < graph->layer_count; i++) {
+        const Layer *layer = graph->layers[i];
+        if (layer->op->loss_terms)
+            loss += layer->op->loss_value(layer, sums);
+        sums += layer->op->loss_terms;
+    }
+    return loss;
+}

@@ -1,0 +1,127 @@
+#include "tools/dettrain/arguments.h"
+
+#include "runtime/device.h"
+#include "runtime/text.h"
+#include "runtime/threads.h"
+
+#include <getopt.h>
+#include <string.h>
+#include <unistd.h>
+
+// Values are shifted clear of the characters that getopt_long returns.
+enum { VALUE_SHIFT = 8 };
+#define LONG_OPTION(name, takes, option)                                                           \
+    { name, takes, NULL, (option) << VALUE_SHIFT }
+
+static const struct option long_options[] = {
+    LONG_OPTION("device", required_argument, OPTION_DEVICE),
+    LONG_OPTION("threads", required_argument, OPTION_THREADS),
+    LONG_OPTION("isa", required_argument, OPTION_ISA),
+    LONG_OPTION("quiet", no_argument, OPTION_QUIET),
+    LONG_OPTION("help", no_argument, OPTION_HELP),
+    LONG_OPTION("out", required_argument, OPTION_OUT),
+    LONG_OPTION("stop-at", required_argument, OPTION_STOP_AT),
+    LONG_OPTION("json", no_argument, OPTION_JSON),
+    LONG_OPTION("seconds", required_argument, OPTION_SECONDS),
+    LONG_OPTION("profile", no_argument, OPTION_PROFILE),
+    {0},
+};
+
+static bool parse_device(const char *value, Arguments *arguments, Error *error) {
+    static const char *const names[] = {"auto", "cpu", "cuda"};
+    int64_t index = 0;
+    bool indexed = strncmp(value, "cuda:", 5) == 0 && parse_integer(value + 5, &index) &&
+                   index >= 0 && index < 1024;
+    int choice = indexed ? DEVICE_CUDA : find_word(value, names, COUNT_OF(names));
+    arguments->device = choice < 0 ? DEVICE_AUTO : choice;
+    arguments->gpu_index = (int)index;
+    return choice >= 0 ||
+           fail_input(error, "--device %s: expected auto, cpu, cuda or cuda:N", value);
+}
+
+static bool parse_isa(Pool *pool, const char *value, Arguments *arguments, Error *error) {
+    const char *names[TARGET_COUNT + 1] = {"auto"};
+    int count = 1;
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        if (!cpu_supports(target))
+            continue;
+        names[count++] = target_name(target);
+        if (strcmp(value, target_name(target)) == 0)
+            arguments->isa = target;
+    }
+    return find_word(value, names, count) >= 0 ||
+           fail_input(error, "--isa %s: this processor offers %s", value,
+                      join_words(pool, names, count, ", "));
+}
+
+static bool parse_count(const char *name, const char *value, int64_t low, int64_t high,
+                        int64_t *count, Error *error) {
+    return (parse_integer(value, count) && *count >= low && *count <= high) ||
+           fail_input(error, "--%s %s: expected a whole number from %lld to %lld", name, value,
+                      (long long)low, (long long)high);
+}
+
+static bool parse_value(Pool *pool, Option option, const char *value, Arguments *arguments,
+                        Error *error) {
+    int64_t count = 0;
+    switch (option) {
+    case OPTION_DEVICE:
+        return parse_device(value, arguments, error);
+    case OPTION_ISA:
+        return parse_isa(pool, value, arguments, error);
+    case OPTION_THREADS:
+        if (!parse_count("threads", value, 1, MOST_THREADS, &count, error))
+            return false;
+        arguments->threads = (int)count;
+        return true;
+    case OPTION_OUT:
+        arguments->out = value;
+        return *value || fail_input(error, "--out needs a path");
+    case OPTION_STOP_AT:
+        return parse_count("stop-at", value, 0, INT32_MAX, &arguments->stop_at, error);
+    case OPTION_SECONDS:
+        return (parse_float(value, &arguments->seconds) && arguments->seconds >= 0) ||
+               fail_input(error, "--seconds %s: expected a number of seconds", value);
+    default:
+        return true;
+    }
+}
+
+static bool fail_unknown_option(Pool *pool, const char *command, const char *word, unsigned allowed,
+                                Error *error) {
+    const char **names = NULL;
+    int count = 0;
+    for (const struct option *option = long_options; option->name; option++)
+        if (allowed & (unsigned)option->val >> VALUE_SHIFT)
+            *POOL_PUSH(pool, names, count) = pool_format(pool, "--%s", option->name);
+    return fail_input(error, "%s has no option '%s'%s", command, word,
+                      suggestion(pool, word, names, count));
+}
+
+bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Arguments *arguments,
+                     Error *error) {
+    *arguments = (Arguments){.isa = cpu_best_target(), .threads = threads_available()};
+    optind = 0;
+    for (int index = 0, found;
+         (found = getopt_long(count, words, ":h", long_options, &index)) >= 0;) {
+        unsigned option = found == 'h' ? OPTION_HELP : (unsigned)found >> VALUE_SHIFT;
+        if (found == ':')
+            return fail_input(error, "%s needs a value", words[optind - 1]);
+        if (!(option & allowed))
+            return fail_unknown_option(pool, words[0],
+                                       option ? pool_format(pool, "--%s", long_options[index].name)
+                                              : words[optind - 1],
+                                       allowed, error);
+        arguments->given |= option;
+        if (!parse_value(pool, option, optarg, arguments, error))
+            return false;
+    }
+    // A folder such as runs/lr=0.1 is a path, not an override.
+    for (int i = optind; i < count; i++) {
+        if (words[i][strcspn(words[i], "=/")] == '=' && access(words[i], F_OK) != 0)
+            *POOL_PUSH(pool, arguments->overrides, arguments->override_count) = words[i];
+        else
+            *POOL_PUSH(pool, arguments->files, arguments->file_count) = words[i];
+    }
+    return true;
+}

@@ -1,0 +1,9 @@
+// Each command returns false after recording an error. Results go to standard output.
+#pragma once
+
+#include "tools/dettrain/arguments.h"
+
+bool command_train(const Arguments *arguments, Error *error);
+bool command_plan(const Arguments *arguments, Error *error);
+bool command_eval(const Arguments *arguments, Error *error);
+bool command_bench(const Arguments *arguments, Error *error);

@@ -1,0 +1,145 @@
+// dettrain plan
+#include "tools/dettrain/commands.h"
+#include "tools/dettrain/evaluation.h"
+
+typedef struct {
+    size_t parameters;
+    double operations;
+} Cost;
+
+// By layer, with the totals last.
+static Cost *find_costs(Experiment *experiment, const Recording *recording) {
+    const Graph *graph = experiment->graph;
+    Cost *costs = POOL_NEW(&experiment->pool, Cost, graph->layer_count + 1);
+    Cost *total = &costs[graph->layer_count];
+    json_t *indices = json_object();
+    for (int i = 0; i < graph->layer_count; i++) {
+        const Layer *layer = graph->layers[i];
+        json_object_set_new(indices, layer->name, json_integer(i));
+        for (int j = 0; j < layer->tensor_count; j++)
+            costs[i].parameters += layer->tensors[j].statistic ? 0 : layer->tensors[j].size;
+        total->parameters += costs[i].parameters;
+    }
+    for (int i = 0; i < recording->launch_count; i++) {
+        const Launch *launch = &recording->launches[i];
+        costs[json_integer_value(json_object_get(indices, launch->layer))].operations +=
+            launch->operations;
+        total->operations += launch->operations;
+    }
+    json_decref(indices);
+    return costs;
+}
+
+static json_t *shape_json(const Layer *layer) {
+    Shape shape = layer->shape;
+    int extents[] = {shape.height, shape.width, shape.channels};
+    json_t *json = json_array();
+    for (int axis = 2 - shape.axes; axis < 3 && !layer->is_loss; axis++)
+        json_array_append_new(json, json_integer(extents[axis]));
+    return json;
+}
+
+static json_t *settings_json(const Settings *settings) {
+    json_t *json = json_object();
+    for (int i = 0; i < settings->canonical_count; i++)
+        json_object_set_new(json, settings->canonical[i].key,
+                            json_text(settings->canonical[i].value));
+    return json;
+}
+
+static json_t *layer_json(const Layer *layer, Cost cost) {
+    json_t *inputs = json_array();
+    for (int i = 0; i < layer->input_count; i++)
+        json_array_append_new(inputs, json_string(layer->inputs[i]->name));
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:I, s:f}", "name", layer->name, "op",
+                     layer->op->name, "inputs", inputs, "options", settings_json(&layer->options),
+                     "shape", shape_json(layer), "parameters", (json_int_t)cost.parameters,
+                     "operations", cost.operations);
+}
+
+static json_t *launches_json(const Recording *recording) {
+    json_t *json = json_array();
+    for (int i = 0; i < recording->launch_count; i++) {
+        const Launch *launch = &recording->launches[i];
+        json_array_append_new(json,
+                              json_pack("{s:s, s:s, s:i, s:i, s:i, s:I}", "kernel",
+                                        launch->kernel->name, "layer", launch->layer, "stream",
+                                        (int)launch->stream, "waits", launch->wait_event, "records",
+                                        launch->record_event, "bytes", (json_int_t)launch->bytes));
+    }
+    return json;
+}
+
+static void print_json(const Experiment *experiment, const Program *program, const Cost *costs) {
+    const Graph *graph = experiment->graph;
+    json_t *layers = json_array();
+    for (int i = FIRST_OP_LAYER; i < graph->layer_count; i++)
+        json_array_append_new(layers, layer_json(graph->layers[i], costs[i]));
+    size_t state = state_bytes(&experiment->state);
+    json_t *memory =
+        json_pack("{s:I, s:I, s:I, s:I}", "total_bytes",
+                  (json_int_t)(state + program_bytes(program)), "state_bytes", (json_int_t)state,
+                  "arena_bytes", (json_int_t)program->plan.region_bytes[REGION_ARENA], "live_bytes",
+                  (json_int_t)program->plan.live_bytes);
+    json_print(json_pack(
+        "{s:s, s:i, s:i, s:I, s:o, s:o, s:o, s:o, s:i, s:I, s:f, s:o, s:i, s:i, s:o, s:o}",
+        "device", experiment->device->name, "batch", experiment->train.batch, "bits",
+        experiment->train.bits, "steps", (json_int_t)experiment->train.steps, "train",
+        settings_json(&experiment->file.train), "data", settings_json(&experiment->file.data),
+        "input", shape_json(graph->layers[INPUT_LAYER]), "label",
+        shape_json(graph->layers[LABEL_LAYER]), "classes", experiment->info->classes, "parameters",
+        (json_int_t)costs[graph->layer_count].parameters, "operations",
+        costs[graph->layer_count].operations, "memory", memory, "streams",
+        experiment->device->streams, "events", program->recording.event_count, "layers", layers,
+        "launches", launches_json(&program->recording)));
+}
+
+static double mebibytes(size_t bytes) { return (double)bytes / (1 << 20); }
+
+static void print_table(const Experiment *experiment, const Program *program, const Cost *costs) {
+    const Graph *graph = experiment->graph;
+    int width = (int)strlen("layer");
+    for (int i = 0; i < graph->layer_count; i++)
+        width = max_int(width, (int)strlen(graph->layers[i]->name));
+    printf("%-*s  %-13s %-14s %11s %9s\n", width, "layer", "op", "shape", "parameters", "GFLOP");
+    for (int i = 0; i < graph->layer_count; i++) {
+        const Layer *layer = graph->layers[i];
+        printf("%-*s  %-13s %-*s", width, layer->name, layer->op ? layer->op->name : "",
+               costs[i].parameters ? 14 : 0,
+               layer->is_loss ? "loss" : shape_text(layer->shape).text);
+        if (costs[i].parameters)
+            printf(" %11zu", costs[i].parameters);
+        if (costs[i].operations > 0)
+            printf(" %9.3f", costs[i].operations * 1e-9);
+        putchar('\n');
+    }
+    const Cost *total = &costs[graph->layer_count];
+    size_t state = state_bytes(&experiment->state);
+    printf("\nparameters  %zu\n", total->parameters);
+    printf("work        %.2f GFLOP a step, with a batch of %d and %d-bit products\n",
+           total->operations * 1e-9, experiment->train.batch, experiment->train.bits);
+    printf("memory      %.1f MiB: %.1f of state, and an arena of %.1f for a peak of %.1f\n",
+           mebibytes(state + program_bytes(program)), mebibytes(state),
+           mebibytes(program->plan.region_bytes[REGION_ARENA]),
+           mebibytes(program->plan.live_bytes));
+    printf("schedule    %d launches on %d stream%s with %d events\ndevice      %s\n",
+           program->recording.launch_count, experiment->device->streams,
+           experiment->device->streams == 1 ? "" : "s", program->recording.event_count,
+           experiment->device->name);
+}
+
+bool command_plan(const Arguments *arguments, Error *error) {
+    Experiment experiment = {0};
+    bool opened = experiment_from_model_file(&experiment, arguments, error) &&
+                  check_split(&experiment, SPLIT_VAL, error);
+    if (opened) {
+        Step step;
+        experiment_plan_training(&experiment, &step);
+        const Cost *costs = find_costs(&experiment, &step.program.recording);
+        (has_option(arguments, OPTION_JSON) ? print_json : print_table)(&experiment, &step.program,
+                                                                        costs);
+        step_close(&step);
+    }
+    experiment_close(&experiment);
+    return opened;
+}

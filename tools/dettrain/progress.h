@@ -1,0 +1,23 @@
+// Training progress on standard error: one line that is redrawn on a terminal, and a line every few
+// seconds in a log.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    bool hidden, terminal, drawn;
+    int batch;
+    int64_t first_step, last_step;
+    double start, shown_at;
+    double loss_total; // since it was last shown
+    int loss_count;
+} Progress;
+
+Progress progress_start(int64_t first_step, int64_t last_step, int batch, bool hidden);
+
+// `step` counts the finished steps.
+void progress_step(Progress *progress, int64_t step, double loss);
+
+// Ends the redrawn line, before anything else is printed.
+void progress_pause(Progress *progress);
