@@ -6,7 +6,8 @@ static void note_other_data(Experiment *experiment, const Checkpoint *checkpoint
     const char *key = pool_format(&experiment->pool, "%s_data", split_name(split));
     const char *stored = tensor_file_metadata(&checkpoint->file, key);
     if (stored && strcmp(stored, experiment->info->digests[split].hex) != 0)
-        note(experiment, "note: this is not the %s data that the run had", split_name(split));
+        experiment_note(experiment, "note: this is not the %s data that the run had",
+                        split_name(split));
 }
 
 // The JSON has each split under its name, and repeats one at the top level: the test data if the
@@ -16,7 +17,7 @@ static bool evaluate_all(Experiment *experiment, const Checkpoint *checkpoint, j
     const Setting *test = settings_find(&experiment->file.data, "test");
     Split leading = (test && !test->place.line) || !experiment->info->counts[SPLIT_VAL] ? SPLIT_TEST
                                                                                         : SPLIT_VAL;
-    note_device(experiment);
+    experiment_note_device(experiment);
     for (Split split = SPLIT_VAL; split <= SPLIT_TEST; split++) {
         Scores scores;
         if (!experiment->info->counts[split])

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-void note(const Experiment *experiment, const char *format, ...) {
+void experiment_note(const Experiment *experiment, const char *format, ...) {
     if (experiment->quiet)
         return;
     va_list arguments;
@@ -15,10 +15,10 @@ void note(const Experiment *experiment, const char *format, ...) {
     fputc('\n', stderr);
 }
 
-void note_device(const Experiment *experiment) {
+void experiment_note_device(const Experiment *experiment) {
     const char *reason = experiment->device_reason;
-    note(experiment, "device: %s%s%s", experiment->device->name, reason ? ", since " : "",
-         reason ? reason : "");
+    experiment_note(experiment, "device: %s%s%s", experiment->device->name,
+                    reason ? ", since " : "", reason ? reason : "");
 }
 
 static bool open_device(Experiment *experiment, const Arguments *arguments, Error *error) {

@@ -48,5 +48,5 @@ bool experiment_submit_step(Experiment *experiment, Step *step, int64_t index, E
 json_t *experiment_metadata(Experiment *experiment);
 
 // A line on standard error, unless --quiet was given.
-PRINTF_LIKE(2) void note(const Experiment *experiment, const char *format, ...);
-void note_device(const Experiment *experiment);
+PRINTF_LIKE(2) void experiment_note(const Experiment *experiment, const char *format, ...);
+void experiment_note_device(const Experiment *experiment);

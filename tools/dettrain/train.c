@@ -131,8 +131,8 @@ static bool start(Training *training, const Arguments *arguments, Error *error) 
     if (!experiment_start_training(experiment, &training->step, error) ||
         !run_folder_create(&training->folder, experiment, arguments->out, error))
         return false;
-    note_device(experiment);
-    note(experiment, "run: %s", training->folder.path);
+    experiment_note_device(experiment);
+    experiment_note(experiment, "run: %s", training->folder.path);
     training->metadata = experiment_metadata(experiment);
     training->loss_sums = POOL_NEW(&experiment->pool, double, loss_sum_count(experiment->graph));
     training->last = experiment->train.steps;
