@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any, TypedDict
@@ -50,3 +51,9 @@ def dettrain_json(*arguments: object) -> dict[str, Any]:
 def read_plan(model: Path | str, *overrides: str) -> Plan:
     plan: Plan = json.loads(dettrain("plan", model, *overrides, "--json"))
     return plan
+
+
+def network_text(model: Path) -> str:
+    """A model file without its [data] and [train] sections."""
+    sections = re.split(r"(?m)^(?=\s*\[)", model.read_text())
+    return "".join(s for s in sections if not re.match(r"\s*\[\s*(data|train)\s*\]", s))
