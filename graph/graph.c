@@ -67,6 +67,7 @@ static bool place_tensors(Graph *graph, Layer *layer, const OpContext *context) 
             return fail_layer(layer, context, "'%s' takes the model past 2^32 weights",
                               tensor->name);
         tensor->trained = !tensor->statistic;
+        tensor->rate_scale = 1;
         tensor->offset = graph->state_floats;
         graph->state_floats += round_up_size(tensor->size, STATE_WIDTH);
         *POOL_PUSH(context->pool, graph->tensors, graph->tensor_count) = tensor;

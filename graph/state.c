@@ -23,22 +23,26 @@ State state_plan(Device *device, const Graph *graph, bool training, int moments)
 size_t state_section_offset(const State *state, int section) {
     size_t offset = 0;
     for (int i = 0; i < section; i++) {
-        size_t floats = i == SECTION_ROW_RATES ? state->floats / STATE_WIDTH : state->floats;
+        size_t floats = i == SECTION_ROW_RATES ? 2 * state->floats / STATE_WIDTH : state->floats;
         offset += round_up_size(floats * sizeof(float), SECTION_ALIGNMENT) + SECTION_STAGGER;
     }
     return offset;
 }
 
+// The L2 penalty is for kernels and matrices, not for biases or the scales of norms.
 static bool write_row_rates(State *state, const Graph *graph, Error *error) {
     size_t rows = state->floats / STATE_WIDTH;
-    float *rates = allocate(rows, sizeof *rates);
+    float *rates = allocate(2 * rows, sizeof *rates);
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = graph->tensors[i];
-        for (size_t at = 0; at < tensor->size; at += STATE_WIDTH)
-            rates[(tensor->offset + at) / STATE_WIDTH] = tensor->trained ? 1 : -1;
+        for (size_t at = 0; at < tensor->size; at += STATE_WIDTH) {
+            size_t row = (tensor->offset + at) / STATE_WIDTH;
+            rates[row] = tensor->trained ? tensor->rate_scale : -1;
+            rates[rows + row] = tensor->rank > 1;
+        }
     }
     char *to = state->memory + state_section_offset(state, SECTION_ROW_RATES);
-    bool written = state->device->upload(state->device, to, rates, rows * sizeof *rates, error);
+    bool written = state->device->upload(state->device, to, rates, 2 * rows * sizeof *rates, error);
     free(rates);
     return written;
 }

@@ -7,8 +7,8 @@
 typedef enum {
     SECTION_WEIGHTS,
     SECTION_GRADIENTS,
-    SECTION_ROW_RATES,
-    SECTION_MOMENTS, // the first; the others follow
+    SECTION_ROW_RATES, // then, for each row, 1 if the L2 penalty covers it
+    SECTION_MOMENTS,   // the first; the others follow
 } Section;
 
 typedef struct {

@@ -17,7 +17,7 @@ static void lower_update(Builder *builder, const Step *step) {
     UpdateBuffers buffers = {.rows = (int)rows};
     buffers.weights = state_buffer(builder, state, SECTION_WEIGHTS, 0, state->floats);
     buffers.gradients = state_buffer(builder, state, SECTION_GRADIENTS, 0, state->floats);
-    buffers.row_rates = state_buffer(builder, state, SECTION_ROW_RATES, 0, rows);
+    buffers.row_rates = state_buffer(builder, state, SECTION_ROW_RATES, 0, 2 * rows);
     for (int i = 0; i < optimizer_moments(step->optimizer); i++)
         buffers.moments[i] = state_buffer(builder, state, SECTION_MOMENTS + i, 0, state->floats);
     builder->layer = "optimizer";

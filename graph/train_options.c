@@ -33,6 +33,7 @@ bool read_train_options(Settings *train, TrainOptions *options, Error *error) {
     options->batch = (int)settings_integer(train, "batch", DEFAULT_BATCH, 1, LARGEST_BATCH);
     read_length(train, options);
     options->optimizer = read_optimizer(train);
+    options->fine_tune = read_fine_tune_options(train);
     options->bits = (int)settings_integer(train, "bits", DEFAULT_BITS, FEWEST_BITS, MOST_BITS);
     options->metrics = read_metric_options(train);
     options->eval_every = read_interval(train, "eval_every");

@@ -1,6 +1,7 @@
 // The [train] section.
 #pragma once
 
+#include "graph/fine_tune.h"
 #include "ops/metrics/metrics.h"
 #include "ops/optimizer/optimizer.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     int64_t steps;
     float epochs; // 0 if the length was given in steps
     Optimizer optimizer;
+    FineTuneOptions fine_tune;
     MetricOptions metrics;
     int64_t eval_every, save_every; // 0 for only at the end
 } TrainOptions;

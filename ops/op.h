@@ -13,6 +13,7 @@ typedef struct {
     float bound, fill;    // starts uniform within +-bound if that is positive, else at `fill`
     bool statistic;       // updated by its layer, not by the optimizer
     bool trained;
+    float rate_scale;    // its multiple of the learning rate
     size_t offset, size; // in floats, within the weights, and likewise the moments and gradients
 } Tensor;
 

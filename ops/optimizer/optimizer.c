@@ -62,19 +62,22 @@ StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t st
     };
 }
 
-static Gradients gradients_of(Builder *builder, const UpdateBuffers *buffers) {
+static Gradients gradients_of(Builder *builder, const UpdateRule *rule,
+                              const UpdateBuffers *buffers) {
+    Ref penalized = rule->l2 > 0 ? skip_floats(buffers->row_rates, buffers->rows) : (Ref){0};
     return (Gradients){reads(builder, buffers->gradients), reads(builder, buffers->row_rates),
-                       reads(builder, buffers->row_penalties)};
+                       reads(builder, penalized), 2 * rule->l2};
 }
 
 // The order is fixed by the state's shape: pairwise down each column, then over the columns.
-static Ref squared_gradient_norm(Builder *builder, const UpdateBuffers *buffers) {
+static Ref squared_gradient_norm(Builder *builder, const UpdateRule *rule,
+                                 const UpdateBuffers *buffers) {
     Grid grid = grid_of(1, buffers->rows, STATE_WIDTH);
     int slots = grid_slots_per_sample(grid);
     Ref by_slot = new_floats(builder, (size_t)slots * STATE_WIDTH);
     EMIT(builder, square_gradients, grid, SquareArguments,
-         .gradients = gradients_of(builder, buffers), .weights = reads(builder, buffers->weights),
-         .sums = writes(builder, by_slot));
+         .gradients = gradients_of(builder, rule, buffers),
+         .weights = reads(builder, buffers->weights), .sums = writes(builder, by_slot));
     Ref by_column = new_floats(builder, STATE_WIDTH);
     sum_rows(builder, stored_at(by_slot, STATE_WIDTH), 1, slots, STATE_WIDTH, by_column);
     Ref total = new_floats(builder, 1);
@@ -84,11 +87,13 @@ static Ref squared_gradient_norm(Builder *builder, const UpdateBuffers *buffers)
 
 void emit_update(Builder *builder, const Optimizer *optimizer, const UpdateBuffers *buffers) {
     StepReport *report = address_of(builder, builder->step_report);
-    Ref squared_norm =
-        optimizer->rule.clip > 0 ? squared_gradient_norm(builder, buffers) : (Ref){0};
+    Ref squared_norm = optimizer->rule.clip > 0
+                           ? squared_gradient_norm(builder, &optimizer->rule, buffers)
+                           : (Ref){0};
     Grid grid = {1, buffers->rows, STATE_WIDTH, UPDATE_SLOT_ROWS, STATE_WIDTH};
     EMIT(builder, update_weights, grid, UpdateArguments, .rule = optimizer->rule,
-         .step = reads(builder, builder->step_inputs), .gradients = gradients_of(builder, buffers),
+         .step = reads(builder, builder->step_inputs),
+         .gradients = gradients_of(builder, &optimizer->rule, buffers),
          .squared_norm = reads(builder, squared_norm), .weights = writes(builder, buffers->weights),
          .moments = {writes(builder, buffers->moments[0]), writes(builder, buffers->moments[1])},
          .digest = report ? report->digest : NULL, .fault = fault_here(builder));

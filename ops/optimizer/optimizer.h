@@ -21,10 +21,9 @@ const char *optimizer_moment_name(const Optimizer *optimizer, int moment);
 // `step` counts from 0 up to `steps`.
 StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t step, int64_t steps);
 
-// Each is the whole matrix, of `rows` rows.
+// Each is the whole matrix, of `rows` rows. `row_rates` has both per-row tables of Gradients.
 typedef struct {
     Ref row_rates, gradients, weights, moments[2];
-    Ref row_penalties; // needed only if the rule has an L2 penalty
     int rows;
 } UpdateBuffers;
 

@@ -5,8 +5,8 @@
 INLINE Vec load_gradient(const Gradients *gradients, int row, Tile tile, Vec weight) {
     Vec gradient =
         vec_load(gradients->values + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-    return gradients->row_penalties ? vec_fma(vec(gradients->row_penalties[row]), weight, gradient)
-                                    : gradient;
+    bool penalized = gradients->row_penalized && gradients->row_penalized[row] > 0;
+    return penalized ? vec_fma(vec(gradients->penalty), weight, gradient) : gradient;
 }
 
 TILE_KERNEL(square_gradients, SquareArguments) {

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const float *values;
     const float *row_rates;     // each row's multiple of the learning rate; negative if not trained
-    const float *row_penalties; // the multiple of its weights that joins its gradient; may be null
+    const float *row_penalized; // 1 or 0; null if there is no penalty
+    float penalty;              // the multiple of a weight that joins its gradient
 } Gradients;
 
 typedef struct {

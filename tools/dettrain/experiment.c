@@ -91,8 +91,13 @@ bool experiment_from_model_file(Experiment *experiment, const Arguments *argumen
         return false;
     experiment->graph = build_graph(experiment, &experiment->pool, experiment->info->training,
                                     train->batch, true, error);
-    if (!experiment->graph)
+    if (!experiment->graph ||
+        !choose_trained_tensors(experiment->graph, &train->fine_tune, &file->train, error) ||
+        !initial_weights_open(&experiment->initial, experiment->graph, &train->fine_tune,
+                              &file->train, error))
         return false;
+    if (experiment->initial.summary)
+        experiment_note(experiment, "%s", experiment->initial.summary);
     experiment->state = state_plan(experiment->device, experiment->graph, true,
                                    optimizer_moments(&train->optimizer));
     return true;
@@ -147,6 +152,7 @@ bool experiment_from_checkpoint(Experiment *experiment, const Checkpoint *checkp
 }
 
 void experiment_close(Experiment *experiment) {
+    initial_weights_close(&experiment->initial);
     state_release(&experiment->state);
     if (experiment->device)
         experiment->device->close(experiment->device);
@@ -194,6 +200,8 @@ bool experiment_start_training(Experiment *experiment, Step *step, Error *error)
     return check_memory(experiment, step, error) &&
            state_allocate(&experiment->state, experiment->graph, error) &&
            state_initialize(&experiment->state, experiment->graph, experiment->train.seed, error) &&
+           initial_weights_load(&experiment->initial, experiment->graph, &experiment->state,
+                                error) &&
            step_load(step, error);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     Device *device;
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;
+    InitialWeights initial;
 } Experiment;
 
 // Start from a zeroed Experiment, and close it even if opening fails.
