@@ -1,0 +1,157 @@
+// The weight gradient on the CPU.
+#include "ops/product/cpu/microkernel.h"
+
+typedef struct {
+    VecInt low[TILE_SUMS], high[TILE_SUMS];
+} TileSums;
+
+typedef struct {
+    const GradientArguments *args;
+    int group, panel;
+    const ChannelTile *tiles;
+    int tile_count;
+    PanelColumns columns;
+    int vectors; // of each row of a tile
+} Job;
+
+static Job open_job(const GradientArguments *args, int index) {
+    int per_panel = divide_up(args->tile_count, args->tiles_per_job);
+    int first_tile = index % per_panel * args->tiles_per_job;
+    Job job = {.args = args,
+               .group = index / per_panel / args->panels.panels,
+               .panel = index / per_panel % args->panels.panels,
+               .tiles = args->tiles + first_tile,
+               .tile_count = min_int(args->tiles_per_job, args->tile_count - first_tile)};
+    job.columns = open_panel(args->panels, &args->finish, job.group, job.panel);
+    job.vectors = args->run_length > 1 ? args->panels.vectors : job.columns.vectors;
+    return job;
+}
+
+INLINE void add_block(TileShape shape, const Job *job, const ChannelTile *tile,
+                      const PixelBlock *block, TileSums *sums, bool first) {
+    const GradientArguments *args = job->args;
+    const int32_t *input = args->input + job->group * args->input_group_stride + block->input;
+    TileOperands operands = {.vectors = args->output + job->group * args->output_group_stride +
+                                        job->panel * args->output_panel_stride + block->output};
+    UNROLLED
+    for (int i = 0; i < shape.runs; i++) {
+        // A spare run repeats the first.
+        unsigned channel = tile->first_channel + i * shape.run_length;
+        channel = channel < (unsigned)args->group_inputs ? channel : (unsigned)tile->first_channel;
+        operands.runs[i] =
+            input + channel / DATA_BLOCK * args->input_block_stride + channel % DATA_BLOCK;
+    }
+    VecInt low[TILE_SUMS];
+    if (first) {
+        UNROLLED
+        for (int i = 0; i < tile_sum_count(shape); i++)
+            sums->high[i] = low[i] = ints(0);
+    } else {
+        UNROLLED
+        for (int i = 0; i < tile_sum_count(shape); i++)
+            low[i] = sums->low[i];
+    }
+    add_terms_with_carries(shape, &operands, block->by_tap[tile->tap], args->terms_per_carry, low,
+                           sums->high);
+    UNROLLED
+    for (int i = 0; i < tile_sum_count(shape); i++)
+        sums->low[i] = low[i];
+}
+
+INLINE void add_block_of_width(const Job *job, const ChannelTile *tile, const PixelBlock *block,
+                               TileSums *sums, bool first, int run_length, int vectors) {
+    if (tile->runs == TILE_RUNS)
+        add_block((TileShape){TILE_RUNS, run_length, vectors, 1}, job, tile, block, sums, first);
+    else if (tile->runs == 4)
+        add_block((TileShape){4, run_length, vectors, 1}, job, tile, block, sums, first);
+    else
+        add_block((TileShape){2, run_length, vectors, 1}, job, tile, block, sums, first);
+}
+
+static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBlock *block,
+                        TileSums *sums, bool first) {
+#define ADD_BLOCK(run_length, vectors)                                                             \
+    add_block_of_width(job, tile, block, sums, first, run_length, vectors)
+    WITH_TILE_WIDTH(job->args->run_length, job->vectors, ADD_BLOCK);
+}
+
+// Only a sum over millions of pixels can be too large for the vector conversion.
+INLINE Vec any_sum_to_float(VecInt low, VecInt high) {
+    if (!mask_any(vec_greater(vec_abs(ints_to_vec(high)), vec(0x1p23F)), LANES))
+        return sum_to_float(low, high);
+    Vec sum = vec(0);
+    for (int lane = 0; lane < LANES; lane++)
+        sum[lane] = (float)((int64_t)(int32_t)high[lane] * (1 << CARRY_SHIFT) + low[lane]);
+    return sum;
+}
+
+// Adds `parts` partial sums, which lie `part_stride` apart, and stores the result.
+static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
+                       size_t part_stride) {
+    const GradientArguments *args = job->args;
+    const Finish *finish = &args->finish;
+    size_t stride = (size_t)args->panels.groups * args->panels.group_channels;
+    int rows = min_int(tile->runs * args->run_length, args->group_inputs - tile->first_channel);
+    const float *ranges =
+        finish->row_ranges + job->group * args->group_inputs + tile->first_channel;
+    float *to = finish->result + job->columns.first_channel +
+                ((size_t)tile->tap * args->group_inputs + tile->first_channel) * stride;
+    for (int row = 0; row < rows; row++, to += stride) {
+        Vec unit = finish_unit(finish, vec(ranges[row]));
+        for (int v = 0; v < job->columns.vectors; v++) {
+            int index = row * job->vectors + v;
+            VecInt low = sums->low[index];
+            VecInt high = sums->high[index];
+            for (int part = 1; part < parts; part++) {
+                low += sums[part * part_stride].low[index];
+                high += sums[part * part_stride].high[index] + carry_of(low);
+                low = after_carry(low);
+            }
+            vec_store(to + v * LANES,
+                      finish_sum(any_sum_to_float(low, high), job->columns.units[v], unit, vec(0)),
+                      lanes_of_vector(&job->columns, v));
+        }
+    }
+}
+
+// Splits come outermost in the tasks' order, so that a thread keeps to the same pixels.
+static void run_task(void *context, int index, int thread) {
+    (void)thread;
+    const GradientArguments *args = context;
+    int jobs = gradient_jobs(args);
+    Job job = open_job(args, index % jobs);
+    int64_t split = index / jobs;
+    const PixelBlock *first = args->blocks + split * args->block_count / args->splits;
+    const PixelBlock *last = args->blocks + (split + 1) * args->block_count / args->splits - 1;
+    TileSums own[MOST_TILES_PER_TASK];
+    TileSums *sums = args->splits > 1
+                         ? (TileSums *)args->partial_sums + (size_t)index * args->tiles_per_job
+                         : own;
+    for (const PixelBlock *block = first; block <= last; block++)
+        for (int i = 0; i < job.tile_count; i++) {
+            TileSums *tile_sums = args->block_count == 1 ? sums : sums + i;
+            add_to_tile(&job, &job.tiles[i], block, tile_sums, block == first);
+            if (block == last && args->splits == 1)
+                store_tile(&job, &job.tiles[i], tile_sums, 1, 0);
+        }
+}
+
+static void add_splits(void *context, int index, int thread) {
+    (void)thread;
+    const GradientArguments *args = context;
+    Job job = open_job(args, index / args->tiles_per_job);
+    if (index % args->tiles_per_job < job.tile_count)
+        store_tile(&job, &job.tiles[index % args->tiles_per_job],
+                   (TileSums *)args->partial_sums + index, args->splits,
+                   (size_t)gradient_jobs(args) * args->tiles_per_job);
+}
+
+KernelFunction ON_TARGET(weight_gradient);
+
+void ON_TARGET(weight_gradient)(const Launch *launch, void *queue) {
+    (void)queue;
+    const GradientArguments *args = launch->arguments;
+    run_tasks(gradient_jobs(args) * args->splits, run_task, launch->arguments);
+    if (args->splits > 1)
+        run_tasks(gradient_jobs(args) * args->tiles_per_job, add_splits, launch->arguments);
+}

@@ -1,0 +1,118 @@
+// Tables for the weight gradient.
+#include "ops/product/cpu/tables.h"
+
+enum { BLOCK_PIXELS = 512, TASKS_PER_THREAD = 8, FEWEST_TILES_PER_JOB = 9 };
+
+// Output pixels [first, first + count) of each of `pairs` pairs of samples.
+typedef struct {
+    int pairs, first, count;
+} Extent;
+
+static int32_t input_anchor(const Geometry *geometry, int pixel) {
+    int y = pixel / geometry->output.width * geometry->window.axis[AXIS_Y].stride;
+    int x = pixel % geometry->output.width * geometry->window.axis[AXIS_X].stride;
+    return (y * geometry->input.width + x) * DATA_BLOCK;
+}
+
+static int list_tap_terms(const Product *product, Extent extent, int tap, Term *terms) {
+    const Geometry *geometry = &product->geometry;
+    const WindowAxis *axis = geometry->window.axis;
+    int32_t anchor = input_anchor(geometry, extent.first);
+    int count = 0;
+    for (int i = 0; i < extent.count; i++) {
+        int pixel = extent.first + i;
+        int y = window_input(axis[AXIS_Y], pixel / geometry->output.width, tap / axis[AXIS_X].size);
+        int x = window_input(axis[AXIS_X], pixel % geometry->output.width, tap % axis[AXIS_X].size);
+        if (y >= 0 && y < geometry->input.height && x >= 0 && x < geometry->input.width)
+            terms[count++] = (Term){(y * geometry->input.width + x) * DATA_BLOCK - anchor,
+                                    (int32_t)(i * product->data[1].pixel_stride)};
+    }
+    for (int i = count; i < count * extent.pairs; i++)
+        terms[i] = (Term){terms[i - count].broadcast + (int32_t)product->data[0].sample_stride,
+                          terms[i - count].vector + (int32_t)product->data[1].sample_stride};
+    return count * extent.pairs;
+}
+
+// Most blocks have the same terms as the one before, and sharing them keeps them in cache.
+static const TermList *list_terms(Pool *pool, const Product *product, Extent extent,
+                                  const TermList *previous) {
+    int taps = window_taps(product->geometry.window);
+    TermList *by_tap = POOL_NEW(pool, TermList, taps);
+    for (int tap = 0; tap < taps; tap++) {
+        Term terms[BLOCK_PIXELS];
+        int count = list_tap_terms(product, extent, tap, terms);
+        size_t bytes = count * sizeof *terms;
+        bool same = previous && previous[tap].count == count &&
+                    memcmp(previous[tap].terms, terms, bytes) == 0;
+        by_tap[tap] = same ? previous[tap] : (TermList){pool_copy(pool, terms, bytes), count};
+    }
+    return by_tap;
+}
+
+// A block is several whole pairs of small images, or whole rows of one pair, or part of a row.
+static void plan_blocks(Pool *pool, const Product *product, GradientArguments *args) {
+    const Geometry *geometry = &product->geometry;
+    int pairs = divide_up(geometry->samples, 2);
+    int pixels = shape_pixels(geometry->output);
+    int width = geometry->output.width;
+    int pairs_per_block = max_int(1, BLOCK_PIXELS / pixels);
+    int length = width > BLOCK_PIXELS ? BLOCK_PIXELS : BLOCK_PIXELS / width * width;
+    int parts = divide_up(pixels, length);
+    args->block_count = divide_up(pairs, pairs_per_block) * parts;
+    PixelBlock *blocks = POOL_NEW(pool, PixelBlock, args->block_count);
+    for (int i = 0; i < args->block_count; i++) {
+        int pair = i / parts * pairs_per_block;
+        Extent extent = {min_int(pairs_per_block, pairs - pair), i % parts * length, 0};
+        extent.count = min_int(length, pixels - extent.first);
+        blocks[i].input =
+            (int32_t)(pair * product->data[0].sample_stride) + input_anchor(geometry, extent.first);
+        blocks[i].output = (int32_t)(pair * product->data[1].sample_stride +
+                                     extent.first * product->data[1].pixel_stride);
+        blocks[i].by_tap = i >= parts && extent.pairs == pairs_per_block
+                               ? blocks[i - parts].by_tap
+                               : list_terms(pool, product, extent, i ? blocks[i - 1].by_tap : NULL);
+    }
+    args->blocks = blocks;
+}
+
+// Tiles have an even number of runs, and two of four are faster than six and two. Taps come
+// innermost because they read the same channels.
+static void plan_tiles(Pool *pool, int taps, GradientArguments *args) {
+    ChannelTile *tiles = NULL;
+    int runs = round_up(divide_up(args->group_inputs, args->run_length), 2);
+    for (int done = 0, size; done < runs; done += size) {
+        size = runs - done == TILE_RUNS + 2 ? 4 : min_int(TILE_RUNS, runs - done);
+        for (int tap = 0; tap < taps; tap++)
+            *POOL_PUSH(pool, tiles, args->tile_count) =
+                (ChannelTile){tap, done * args->run_length, size};
+    }
+    args->tiles = tiles;
+}
+
+// Splitting the pixels costs a pass over partial sums, and splitting the tiles costs reading the
+// operands again. So large weights are split by tile, and small ones by pixel.
+static void divide_into_tasks(GradientArguments *args) {
+    int wanted = threads_in_use() * TASKS_PER_THREAD;
+    int panels = args->panels.groups * args->panels.panels;
+    int jobs = divide_up(args->tile_count, MOST_TILES_PER_TASK);
+    int splits_at_most = max_int(1, args->block_count / 4);
+    int more_jobs = divide_up(divide_up(wanted, panels), splits_at_most);
+    jobs = max_int(jobs, min_int(more_jobs, divide_up(args->tile_count, FEWEST_TILES_PER_JOB)));
+    args->tiles_per_job = divide_up(args->tile_count, jobs);
+    args->splits = min_int(args->block_count, divide_up(wanted, gradient_jobs(args)));
+}
+
+void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
+                          GradientArguments *args) {
+    const Geometry *geometry = &product->geometry;
+    int longest = longest_run(limits, args->panels.vectors);
+    args->group_inputs = geometry->input.channels / geometry->groups;
+    args->run_length = args->group_inputs > TILE_RUNS ? longest : 1;
+    args->input_group_stride = product->data[0].group_stride;
+    args->input_block_stride = product->data[0].block_stride;
+    args->output_group_stride = product->data[1].group_stride;
+    args->output_panel_stride = product->data[1].block_stride;
+    plan_blocks(pool, product, args);
+    plan_tiles(pool, window_taps(geometry->window), args);
+    divide_into_tasks(args);
+}

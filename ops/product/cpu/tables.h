@@ -1,0 +1,115 @@
+// The CPU engine: one microkernel, driven by tables that are made at plan time.
+//
+// A tile of sums has up to TILE_RUNS runs of a few rows each, and a few vectors of columns. Each
+// term multiplies a pair of int16, broadcast for each row, by a vector of pairs. The tables say
+// where each run and term lies, so strides, dilation, phases and padding cost the microkernel
+// nothing: a tap that falls in the padding is simply not listed.
+//
+//   direct and transposed:  rows are pixels, columns are channels, and a pair is two channels
+//   weight gradient:        rows are input channels of one tap, and a pair is two samples
+//
+// Offsets count 32-bit words.
+#pragma once
+
+#include "ops/product/engine.h"
+
+enum {
+    TILE_RUNS = 6,
+    DATA_BLOCK = 16, // channels in a block of the operand that is broadcast
+    // A sum is kept as high * 2^24 + low. Moving low's top byte to high in time means that neither
+    // can overflow, whatever the data, and both convert to float exactly.
+    CARRY_SHIFT = 24,
+    MOST_TILES_PER_TASK = 72,
+};
+
+typedef struct {
+    int32_t broadcast, vector;
+} Term;
+
+typedef struct {
+    const Term *terms;
+    int count;
+} TermList;
+
+// What an instruction set's registers allow.
+typedef struct {
+    int lanes, most_vectors;
+} TileLimits;
+
+// A tile has TILE_RUNS * most_vectors accumulators, so narrow panels make room for longer runs.
+INLINE int longest_run(TileLimits limits, int vectors) { return limits.most_vectors / vectors; }
+
+// Pixels that the same taps reach.
+typedef struct {
+    TermList terms;
+    int run_length; // of its tiles
+    int step;       // between a run's pixels in the result
+} PixelClass;
+
+typedef struct {
+    int32_t from; // what the terms' offsets are added to
+    int32_t to;   // the first pixel in the result, counted over the batch
+    int32_t sample, length;
+} PixelRun;
+
+typedef struct {
+    const PixelClass *pixels;
+    PixelRun runs[TILE_RUNS]; // a spare one repeats the first, with no length
+} PixelTile;
+
+// How the result's channels are cut up.
+typedef struct {
+    int groups, group_channels;
+    int vectors; // in a panel
+    int panels;  // in a group
+} Panels;
+
+typedef struct {
+    const int32_t *data, *weights;
+    size_t data_group_stride, weight_group_stride, weight_panel_stride;
+    const PixelTile *tiles;
+    int tile_count, tiles_per_task, panels_per_task;
+    Panels panels;
+    int terms_per_carry;
+    Finish finish;
+} WindowArguments;
+
+// A stretch of the batch's pixels, short enough for its operands to stay in cache.
+typedef struct {
+    int32_t input, output;
+    const TermList *by_tap;
+} PixelBlock;
+
+typedef struct {
+    int tap, first_channel, runs;
+} ChannelTile;
+
+// A job is a range of tiles of one panel. Each is split over `splits` ranges of the blocks, whose
+// sums are then added up.
+typedef struct {
+    const int32_t *input, *output;
+    size_t input_group_stride, input_block_stride, output_group_stride, output_panel_stride;
+    const PixelBlock *blocks;
+    const ChannelTile *tiles;
+    int block_count, tile_count, tiles_per_job, splits;
+    int run_length, group_inputs;
+    Panels panels;
+    int terms_per_carry;
+    void *partial_sums; // if there is more than one split
+    Finish finish;
+} GradientArguments;
+
+INLINE int gradient_jobs(const GradientArguments *args) {
+    return args->panels.groups * args->panels.panels *
+           divide_up(args->tile_count, args->tiles_per_job);
+}
+
+// The table of terms grows with the square of the window, so a huge window is left to another
+// engine.
+bool window_tables_fit(const Product *product);
+
+// These complete the arguments, given the panels.
+void plan_window_product(Pool *pool, const Product *product, TileLimits limits,
+                         WindowArguments *args);
+void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
+                          GradientArguments *args);

@@ -1,0 +1,206 @@
+// Tables for the direct and transposed products.
+#include "ops/product/cpu/tables.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_TABLE_TERMS = 1 << 24,
+    TASKS_PER_THREAD = 16,
+    FEWEST_TERMS_PER_TASK = 512,
+    EPILOGUE_IN_TERMS = 8,
+    // A task takes several panels while their weights fit in this.
+    SHARED_PANEL_BYTES = 256 << 10,
+};
+
+// Positions along one axis of the result that the same taps reach.
+typedef struct {
+    int first, count;
+} Span;
+
+typedef struct {
+    WindowAxis window;
+    ProductKind kind;
+    int from_length, to_length;
+    int step; // between a span's positions
+    Span *spans;
+    int span_count;
+    int *span_of; // by position
+} Axis;
+
+// Where a position's terms are measured from.
+static int anchor(const Axis *axis, int position) {
+    return axis->kind == PRODUCT_DIRECT ? position * axis->window.stride : position / axis->step;
+}
+
+// The position that a tap reads, or -1.
+static int reach(const Axis *axis, int position, int tap) {
+    int from = product_reach(axis->window, axis->kind, position, tap);
+    return from >= 0 && from < axis->from_length ? from : -1;
+}
+
+static bool same_taps(const Axis *axis, int a, int b) {
+    for (int tap = 0; tap < axis->window.size; tap++)
+        if ((reach(axis, a, tap) < 0) != (reach(axis, b, tap) < 0))
+            return false;
+    return true;
+}
+
+static Axis find_spans(Pool *pool, const Product *product, int which) {
+    Shape from = product_from(&product->geometry, product->kind);
+    Shape to = product_to(&product->geometry, product->kind);
+    Axis axis = {.window = product->geometry.window.axis[which],
+                 .kind = product->kind,
+                 .from_length = which == AXIS_Y ? from.height : from.width,
+                 .to_length = which == AXIS_Y ? to.height : to.width};
+    axis.step = axis.kind == PRODUCT_DIRECT ? 1 : axis.window.stride;
+    axis.span_of = POOL_NEW(pool, int, axis.to_length);
+    for (int phase = 0; phase < axis.step; phase++)
+        for (int position = phase; position < axis.to_length; position += axis.step) {
+            if (position == phase || !same_taps(&axis, position - axis.step, position))
+                *POOL_PUSH(pool, axis.spans, axis.span_count) = (Span){position, 0};
+            axis.span_of[position] = axis.span_count - 1;
+            axis.spans[axis.span_count - 1].count++;
+        }
+    return axis;
+}
+
+static double taps_over_spans(const Axis *axis) {
+    double taps = 0;
+    for (int i = 0; i < axis->span_count; i++)
+        for (int tap = 0; tap < axis->window.size; tap++)
+            taps += reach(axis, axis->spans[i].first, tap) >= 0;
+    return taps;
+}
+
+bool window_tables_fit(const Product *product) {
+    Pool pool = {0};
+    Axis down = find_spans(&pool, product, AXIS_Y);
+    Axis across = find_spans(&pool, product, AXIS_X);
+    double terms =
+        taps_over_spans(&down) * taps_over_spans(&across) * product->weights.padded_k / 2;
+    pool_release(&pool);
+    return terms < MOST_TABLE_TERMS;
+}
+
+static TermList list_terms(Pool *pool, const Product *product, const Axis axes[2], int y, int x) {
+    const DataLayout *data = &product->data[0];
+    const WeightLayout *weights = &product->weights;
+    const Axis *down = &axes[AXIS_Y];
+    const Axis *across = &axes[AXIS_X];
+    // One term for each tap, then those repeated for each pair of channels.
+    Term *taps = allocate(window_taps(product->geometry.window), sizeof *taps);
+    int tap_count = 0;
+    for (int row = 0; row < down->window.size; row++)
+        for (int column = 0; column < across->window.size && reach(down, y, row) >= 0; column++) {
+            int pixel = (reach(down, y, row) - anchor(down, y)) * across->from_length +
+                        reach(across, x, column) - anchor(across, x);
+            int tap = row * across->window.size + column;
+            if (reach(across, x, column) >= 0)
+                taps[tap_count++] = (Term){pixel * (DATA_BLOCK / 2),
+                                           (int32_t)(weight_k_index(weights, tap, 0) / 2)};
+        }
+    Term *terms = POOL_NEW(pool, Term, (size_t)tap_count * (weights->padded_k / 2));
+    int count = 0;
+    for (int block = 0; block < weights->padded_k; block += DATA_BLOCK)
+        for (const Term *tap = taps; tap < taps + tap_count; tap++)
+            for (int k = block; k < min_int(block + DATA_BLOCK, weights->padded_k); k += 2)
+                terms[count++] =
+                    (Term){tap->broadcast + (int32_t)(data_channel_index(data, 0, k) / 2),
+                           tap->vector + (int32_t)(weight_k_index(weights, 0, k) / 2)};
+    free(taps);
+    return (TermList){terms, count};
+}
+
+// A run's pixels must be neighbours in the operand, and a short span must not waste most of one.
+static int choose_run_length(const Axis *across, Span span, int longest) {
+    bool adjacent = across->kind == PRODUCT_TRANSPOSED || across->window.stride == 1;
+    return adjacent && 3 * round_up(span.count, longest) <= 4 * span.count ? longest : 1;
+}
+
+typedef struct {
+    PixelTile tile;
+    int filled;
+} OpenTile;
+
+static void close_tile(OpenTile *open, PixelTile *tiles, int *count) {
+    for (int i = open->filled; i < TILE_RUNS; i++) {
+        open->tile.runs[i] = open->tile.runs[0];
+        open->tile.runs[i].length = 0;
+    }
+    tiles[(*count)++] = open->tile;
+    open->filled = 0;
+}
+
+// Goes through the result in order, with one tile open for each class, so that tiles are full and
+// neighbours in the list are neighbours in memory. Returns the count.
+static int fill_tiles(const Axis axes[2], int samples, OpenTile *open, PixelTile *tiles) {
+    const Axis *down = &axes[AXIS_Y];
+    const Axis *across = &axes[AXIS_X];
+    int count = 0;
+    for (int line = 0; line < samples * down->to_length; line++) {
+        int sample = line / down->to_length;
+        int y = line % down->to_length;
+        int from_line = sample * down->from_length + anchor(down, y);
+        for (int i = 0; i < across->span_count; i++) {
+            OpenTile *tile = &open[down->span_of[y] * across->span_count + i];
+            Span span = across->spans[i];
+            int length = tile->tile.pixels->run_length;
+            for (int done = 0; done < span.count; done += length) {
+                int x = span.first + done * across->step;
+                tile->tile.runs[tile->filled++] = (PixelRun){
+                    (from_line * across->from_length + anchor(across, x)) * (DATA_BLOCK / 2),
+                    line * across->to_length + x, sample, min_int(length, span.count - done)};
+                if (tile->filled == TILE_RUNS)
+                    close_tile(tile, tiles, &count);
+            }
+        }
+    }
+    for (int i = 0; i < down->span_count * across->span_count; i++)
+        if (open[i].filled)
+            close_tile(&open[i], tiles, &count);
+    return count;
+}
+
+static void divide_into_tasks(const Product *product, WindowArguments *args) {
+    size_t panel_bytes = product->weights.panel_stride * sizeof(int16_t);
+    int panels = args->panels.panels;
+    int wanted = threads_in_use() * TASKS_PER_THREAD;
+    int together = (int)min_size(max_size(SHARED_PANEL_BYTES / panel_bytes, 1), panels);
+    together = min_int(together, divide_up(panels, divide_up(wanted, args->tile_count)));
+    args->panels_per_task = divide_up(panels, divide_up(panels, together));
+    int columns = args->panels.groups * divide_up(panels, args->panels_per_task);
+    int terms = window_taps(product->geometry.window) * product->weights.padded_k / 2;
+    args->tiles_per_task =
+        max_int(divide_up(args->tile_count, divide_up(wanted, columns)),
+                FEWEST_TERMS_PER_TASK / args->panels_per_task / (terms + EPILOGUE_IN_TERMS));
+}
+
+void plan_window_product(Pool *pool, const Product *product, TileLimits limits,
+                         WindowArguments *args) {
+    Pool scratch = {0};
+    Axis axes[2] = {find_spans(&scratch, product, AXIS_Y), find_spans(&scratch, product, AXIS_X)};
+    int columns = axes[AXIS_X].span_count;
+    int class_count = axes[AXIS_Y].span_count * columns;
+    PixelClass *classes = POOL_NEW(pool, PixelClass, class_count);
+    OpenTile *open = POOL_NEW(&scratch, OpenTile, class_count);
+    size_t tile_count = 0;
+    for (int i = 0; i < class_count; i++) {
+        Span down = axes[AXIS_Y].spans[i / columns];
+        Span across = axes[AXIS_X].spans[i % columns];
+        int length =
+            choose_run_length(&axes[AXIS_X], across, longest_run(limits, args->panels.vectors));
+        classes[i] = (PixelClass){list_terms(pool, product, axes, down.first, across.first), length,
+                                  axes[AXIS_X].step};
+        open[i].tile.pixels = &classes[i];
+        tile_count += divide_up(
+            product->geometry.samples * down.count * divide_up(across.count, length), TILE_RUNS);
+    }
+    PixelTile *tiles = POOL_NEW(pool, PixelTile, tile_count);
+    args->tiles = tiles;
+    args->tile_count = fill_tiles(axes, product->geometry.samples, open, tiles);
+    args->data_group_stride = product->data[0].group_stride / 2;
+    args->weight_group_stride = product->weights.group_stride / 2;
+    args->weight_panel_stride = product->weights.panel_stride / 2;
+    divide_into_tasks(product, args);
+    pool_release(&scratch);
+}
