@@ -137,6 +137,8 @@ static bool make_set(Loader *loader, const Column *labels, Classes *classes) {
     if (!count && !search_labels(loader, labels, classes, collect))
         return false;
     code_set_finish(&loader->book, &classes->set);
+    if (!check_spellings(loader, &classes->set, labels->stacks[0].file))
+        return false;
     json_object_set_new(loader->fitted, "classes", code_set_to_json(&classes->set));
     return classes->set.count >= 2 ||
            fail_input(loader->error,

@@ -4,6 +4,7 @@
 #include "runtime/maths.h"
 #include "runtime/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum { FIRST_TEXT = 0x60000000, FIRST_COLOUR = 0x5F000000, MOST_LISTED = 24 };
@@ -105,6 +106,23 @@ void code_set_finish(Codebook *book, CodeSet *set) {
         set->indices[named[i].place] = i;
         set->names[i] = named[i].name;
     }
+}
+
+bool code_set_lookalikes(Pool *pool, const CodeSet *set, const char *pair[2]) {
+    json_t *seen = json_object();
+    const json_t *earlier = NULL;
+    for (int i = 0; !earlier && i < set->count; i++) {
+        char *key = pool_format(pool, "%s", set->names[i]);
+        size_t length = strlen(key);
+        for (size_t j = 0; length > 1 && j < length; j++)
+            key[j] = (char)(j == length - 1 && key[j] == '.' ? 0 : tolower((unsigned char)key[j]));
+        earlier = json_object_get(seen, key);
+        pair[0] = set->names[json_integer_value(earlier)];
+        pair[1] = set->names[i];
+        json_object_set_new(seen, key, json_integer(i));
+    }
+    json_decref(seen);
+    return earlier;
 }
 
 json_t *code_set_to_json(const CodeSet *set) {

@@ -38,6 +38,9 @@ void code_set_add(Pool *pool, CodeSet *set, float code);
 // Gives out indices and names, once all codes are there.
 void code_set_finish(Codebook *book, CodeSet *set);
 
+// Finds two texts that differ only in letter case or a final full stop. Single letters may differ.
+bool code_set_lookalikes(Pool *pool, const CodeSet *set, const char *pair[2]);
+
 json_t *code_set_to_json(const CodeSet *set);
 bool code_set_from_json(Codebook *book, const json_t *names, CodeSet *set);
 

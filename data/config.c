@@ -103,6 +103,7 @@ static void read_labels(Settings *settings, Codebook *book, DataConfig *config) 
         settings_reject(settings, "ignore", "not UTF-8 text");
     else if (ignore)
         settings_record(settings, "ignore", code_text(book, config->ignore));
+    config->keep_lookalikes = settings_flag(settings, "lookalikes", false);
     config->mask_threshold = (int)settings_integer(settings, "mask_threshold", 0, 1, 65535);
 }
 

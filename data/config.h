@@ -50,6 +50,8 @@ typedef struct {
     int classes, mask_threshold; // 0 if absent
     float ignore;                // a code, or NaN
 
+    bool keep_lookalikes;
+
     TableConfig table;
     Extents shape, size, crop;
     int channels; // 0 if absent

@@ -148,6 +148,8 @@ bool features_fit(Loader *loader, const Samples *train) {
     for (int i = 0; i < features->count; i++)
         if (features->categorical[i]) {
             code_set_finish(&loader->book, &features->categories[i]);
+            if (!check_spellings(loader, &features->categories[i], train->inputs.stacks[0].file))
+                return false;
             note(loader, "Categories of %s: %s", feature_name(loader, i),
                  code_set_text(&loader->pool, &features->categories[i]));
         }

@@ -31,6 +31,15 @@ bool reject_fitted(Loader *loader) {
                                      "fit these [data] settings");
 }
 
+bool check_spellings(Loader *loader, const CodeSet *set, const char *file) {
+    const char *pair[2];
+    return loader->config.keep_lookalikes || !code_set_lookalikes(&loader->pool, set, pair) ||
+           fail_input(loader->error,
+                      "%s: '%s' and '%s' look like one value; spell them alike, or if they differ, "
+                      "set lookalikes=yes",
+                      file, pair[0], pair[1]);
+}
+
 bool loader_add(Loader *loader, Column *column, Stack stack, const void *values) {
     if (stack.count > MOST_SAMPLES - column->count)
         return fail_input(loader->error, "%s: more than %d samples", stack.file, MOST_SAMPLES);

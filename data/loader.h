@@ -35,6 +35,9 @@ PRINTF_LIKE(2) void note(const Loader *loader, const char *format, ...);
 PRINTF_LIKE(3) bool reject_key(Loader *loader, const char *key, const char *format, ...);
 bool reject_fitted(Loader *loader);
 
+// Refuses spellings such as Male and male among the classes or categories that a file gave.
+bool check_spellings(Loader *loader, const CodeSet *set, const char *file);
+
 // Puts `stack.count` samples in the store and at the end of the column.
 bool loader_add(Loader *loader, Column *column, Stack stack, const void *values);
 

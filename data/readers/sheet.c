@@ -74,7 +74,7 @@ bool sheet_open(Loader *loader, const char *path, Sheet *sheet) {
         // Words of text, unlike columns, do not come in equal numbers.
         int agreeing = delimiters[i] == SPACES ? alike : rows_with_several_cells(sheet);
         if (sheet->stored > 1 && 2 * agreeing >= sheet->sample_count &&
-            (split || sheet->sample_count > 1) && !(trouble.kind && delimiters[i] == SPACES))
+            (split || (sheet->sample_count > 1 && delimiters[i] != SPACES)))
             return true;
     }
     if (trouble.kind)
@@ -109,8 +109,17 @@ static bool is_number(const char *text) {
 
 static bool is_text(const char *text) { return !is_number(text) && !is_missing(text); }
 
-// A title or a comment starts with text, and is far from filling a row of data.
-static bool is_title(const Sheet *sheet, SampleRow row) {
+static bool is_all_text(const Sheet *sheet, SampleRow row) {
+    int texts = 0;
+    for (int i = 0; i < min_int(row.count, sheet->width); i++)
+        texts += is_text(row.cells[i]);
+    return texts == sheet->width;
+}
+
+// Whether the first row is a title or a comment: it starts with text, and is far from filling a row
+// of data or stands above a header.
+static bool is_title(const Sheet *sheet) {
+    SampleRow row = sheet->sample[0];
     int filled = 0;
     int numbers = 0;
     const char *first = NULL;
@@ -123,10 +132,13 @@ static bool is_title(const Sheet *sheet, SampleRow row) {
         return false;
     if (row.count == sheet->stored)
         return filled == 1 && sheet->width > 1 + (first != row.cells[0]);
+    // R writes a header that is one cell short, over a column of row names.
+    if (!numbers && *first != '#' && row.count + 1 == sheet->stored && row.count > 1)
+        return is_all_text(sheet, sheet->sample[1]);
     if (sheet->delimiter == SPACES)
         return 2 * numbers < filled;
     return *first == '#' || (2 * filled <= max_int(sheet->width, 2) && numbers <= 1) ||
-           (!numbers && row.count + 1 < sheet->stored);
+           (!numbers && (row.count < sheet->stored || is_all_text(sheet, sheet->sample[1])));
 }
 
 static bool is_usual_label(const char *text) {
@@ -175,6 +187,7 @@ static bool counts_up(SampleRow row) {
 
 typedef struct {
     int numbers, headings, recurring, known;
+    const char *heading; // the last text above numbers
 } Evidence;
 
 static Evidence weigh_first_row(const Sheet *sheet) {
@@ -194,6 +207,7 @@ static Evidence weigh_first_row(const Sheet *sheet) {
             }
         evidence.numbers += is_number(cell);
         evidence.headings += numeric > 0;
+        evidence.heading = numeric > 0 ? cell : evidence.heading;
         evidence.recurring += recurs || has_image_extension(cell);
         evidence.known += !recurs && names_a_column(sheet, cell);
     }
@@ -208,9 +222,15 @@ static bool decide_header(const Sheet *sheet, bool *header) {
     if (given != HEADER_AUTO || *header)
         return true;
     bool doubtful =
-        evidence.headings || (!evidence.numbers && !evidence.recurring) ||
+        (!evidence.numbers && !evidence.recurring) ||
         (sheet->sample_count > 1 && counts_up(sheet->sample[0]) && !counts_up(sheet->sample[1]));
-    return !doubtful || fail_at(sheet->loader->error, (Place){sheet->path, sheet->sample[0].line},
+    Place place = {sheet->path, sheet->sample[0].line};
+    if (evidence.heading)
+        return fail_at(sheet->loader->error, place,
+                       "'%.80s' is not a number, unlike other cells of its row and column; correct "
+                       "it, or if this row is a header, set header=yes",
+                       evidence.heading);
+    return !doubtful || fail_at(sheet->loader->error, place,
                                 "this row could be a header or data; set header=yes or header=no");
 }
 
@@ -241,8 +261,7 @@ static bool check_length(Sheet *sheet, const char *const *cells, int count, int 
 
 bool sheet_start(Sheet *sheet) {
     find_width(sheet);
-    for (; uncomment(sheet, sheet->sample),
-           sheet->sample_count > 1 && is_title(sheet, *sheet->sample);
+    for (; uncomment(sheet, sheet->sample), sheet->sample_count > 1 && is_title(sheet);
          sheet->sample++) {
         note(sheet->loader, "%s:%d: skipped as a title", sheet->path, sheet->sample->line);
         sheet->sample_count--;
@@ -252,9 +271,28 @@ bool sheet_start(Sheet *sheet) {
     if (!check_length(sheet, first.cells, first.count, first.line) ||
         !decide_header(sheet, &header))
         return false;
+    if (!header && sheet->width < sheet->stored)
+        note(sheet->loader, "%s: the columns after column %d are empty and do not count",
+             sheet->path, sheet->width);
     sheet->header = header ? first.cells : NULL;
     sheet->first_line = first.line + header;
     return rows_open(&sheet->rows, sheet->path, sheet->delimiter, sheet->loader->error);
+}
+
+// A spreadsheet's last row often sums the others, and its cells would pass for a sample's.
+static bool check_totals(Sheet *sheet) {
+    const Rows *rows = &sheet->rows;
+    if (!rows->count)
+        return sheet->total_line <= 0 ||
+               fail_at(sheet->loader->error, (Place){sheet->path, sheet->total_line},
+                       "this is a row of totals; remove it");
+    const char *first = rows->cells[0];
+    bool total =
+        *first >= 'A' && (strcasecmp(first, "total") == 0 || strcasecmp(first, "totals") == 0 ||
+                          strcasecmp(first, "grand total") == 0 || strcasecmp(first, "sum") == 0);
+    // Anywhere but in the last row, the word is data.
+    sheet->total_line = sheet->total_line ? -1 : total ? rows->line : 0;
+    return true;
 }
 
 bool sheet_next(Sheet *sheet) {
@@ -263,8 +301,9 @@ bool sheet_next(Sheet *sheet) {
         if (!rows_next(rows, sheet->loader->error))
             return false;
     } while (rows->count && rows->line < sheet->first_line);
-    return !rows->count ||
-           check_length(sheet, (const char *const *)rows->cells, rows->count, rows->line);
+    return check_totals(sheet) &&
+           (!rows->count ||
+            check_length(sheet, (const char *const *)rows->cells, rows->count, rows->line));
 }
 
 bool sheet_reject(Sheet *sheet, int column, const char *format, ...) {

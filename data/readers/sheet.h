@@ -26,7 +26,8 @@ typedef struct {
     int stored;     // cells in a row
     int width;      // the same, without empty columns at the end
     const char **header;
-    bool named; // a key has referred to a column by its name
+    bool named;     // a key has referred to a column by its name
+    int total_line; // of a row that starts with "Total", while it is the last one read
     Rows rows;
     Witness marks[2][2]; // by point or comma, and by sure or possibly a thousands separator
 } Sheet;

@@ -24,9 +24,10 @@ typedef struct {
 } Block;
 
 int *label_columns(Sheet *sheet, int *count) {
+    const char *usual = "label";
     ColumnWords words = sheet->loader->config.table.label;
-    if (!words.count && sheet_find(sheet, "label") >= 0)
-        words = (ColumnWords){words.key, (const char *[]){"label"}, 1};
+    if (!words.count && sheet_find(sheet, usual) >= 0)
+        words = (ColumnWords){words.key, &usual, 1};
     return sheet_columns(sheet, words, sheet->width, count);
 }
 
