@@ -23,9 +23,11 @@ LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -pthread
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
 
-LIBRARY_SOURCES := $(call find,runtime ops graph data,*.c)
+# cuda.mk builds what is left out here.
+LIBRARY_SOURCES := $(filter-out runtime/cuda/% ops/product/cuda/%,\
+	$(call find,runtime ops graph data,*.c))
 COMMAND_SOURCES := $(call find,tools/dettrain,*.c)
-TEST_SOURCES := $(call find,tests,*.c)
+TEST_SOURCES := $(filter-out tests/cuda/standin/%,$(call find,tests,*.c))
 
 # *_kernels.c is compiled for every target, and *_simd.c for the CPU's vector targets only.
 KERNEL_SOURCES := $(filter %_kernels.c,$(LIBRARY_SOURCES))
@@ -51,6 +53,8 @@ dettrain: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
 
 $(BUILD)/run-tests: $(TEST_OBJECTS) $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs check) -o $@
+
+include cuda.mk
 
 test: $(BUILD)/run-tests
 	$(BUILD)/run-tests

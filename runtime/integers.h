@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && defined(TARGET_CUDA)
+#define INLINE static __device__ __forceinline__
+#elif defined(__CUDACC__)
 #define INLINE static __host__ __device__ __forceinline__
 #else
 #define INLINE static inline __attribute__((always_inline, unused))

@@ -97,6 +97,7 @@ int main(void) {
         perror(scratch);
         return EXIT_FAILURE;
     }
+    setenv("XDG_CACHE_HOME", scratch, 1); // for the choices of GPU engines
     srunner_run_all(runner, CK_SILENT);
     srunner_print(runner, getenv("CK_VERBOSITY") ? CK_ENV : CK_NORMAL);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
