@@ -1,0 +1,166 @@
+// The one list of cases. Each is drawn several times, and every draw must give the same bits on all
+// back ends and agree with the float64 reference.
+#include "runtime/text.h"
+#include "tests/ops/reference/reference.h"
+
+#include <stdlib.h>
+
+// In these texts {1..5} is a random number and {a|b} a random choice. A draw that the graph refuses
+// is drawn again.
+typedef struct {
+    const char *input; // batch x shape
+    const char *model;
+    int draws;
+    LabelKind labels;
+    int indices;
+    const char *frozen;
+} Case;
+
+#define ANY "{1|3|12|16|28|44|64|70|130}"
+#define FEW "{1|3|5|12|16|28}"
+#define IMAGE "{1..5}x{1..9}x{1..9}x"
+#define SLOTS "{1..3}x{9..19}x{9..23}x"
+#define SIGNAL "{1..4}x{1..150}x"
+#define MANY_SLOTS "2x129x131x"
+#define WINDOW " size={1..4}x{1..4} stride={1..3}x{1..3}"
+#define CASE(input_text, draw_count, model_text, ...)                                              \
+    { .input = (input_text), .draws = (draw_count), .model = (model_text), __VA_ARGS__ }
+
+static const Case cases[] = {
+    CASE("{1..9}x" ANY, 12, "dense units=" ANY " bias={yes|no}"),
+    CASE("{127..135}x{56|300}", 3, "dense units={10|100}"),
+    CASE(IMAGE ANY, 16, "conv filters=" ANY " size=3 bias={yes|no}"),
+    CASE(IMAGE ANY, 8, "conv filters=" ANY " size=1 stride={1|2}"),
+    CASE(SLOTS FEW, 8, "conv filters={2|16|33} size={3|3|5} stride={1|1|2}"),
+    CASE("{1..3}x{4|8|16}x{4|8|16}x{16|32|64}", 6, "conv filters={16|32|64} size=3 stride={1|2}"),
+    CASE(IMAGE FEW, 24, "conv filters=" FEW WINDOW " dilation={1..3}x{1..3} pad={0..3}x{0..3}"),
+    CASE(IMAGE FEW, 8, "conv filters=" FEW WINDOW " dilation={1|2} pad=same"),
+    CASE(IMAGE FEW, 4, "conv filters=" FEW " size={1x7|7x1|7} dilation={1|6}"),
+    CASE(IMAGE "{6|12|36|96}", 12, "conv filters={6|12|72} groups={2|3|6}" WINDOW),
+    CASE(IMAGE "12", 8, "conv filters={12|24} groups=12" WINDOW " dilation={1|2}"),
+    CASE(SLOTS "35", 6, "conv filters=35 groups=35 size={3|5|7} stride={1|2} dilation={1|1|2}"),
+    CASE(SIGNAL FEW, 8, "conv filters=" FEW " size={1..9} stride={1..3} dilation={1..4}"),
+    CASE(MANY_SLOTS "2", 1, "conv filters=3 size=3"),
+    CASE(IMAGE ANY, 8, "deconv filters=" ANY " size=2 bias={yes|no}"),
+    CASE(IMAGE FEW, 16, "deconv filters=" FEW WINDOW " dilation={1|1|2} pad={0..2}x{0..2}"),
+    CASE(IMAGE "12", 6, "deconv filters={12|24} groups={2|3|12}" WINDOW),
+    CASE(SIGNAL FEW, 4, "deconv filters=" FEW " size={2..5} stride={1..3} pad={0|1}"),
+
+    CASE(IMAGE ANY, 12, "maxpool" WINDOW " pad={0..2}x{0..2}"),
+    CASE(SLOTS FEW, 6, "relu\nmaxpool size={2|2|3} stride=2 pad={0|0|1}"),
+    CASE(SIGNAL FEW, 4, "maxpool size={2..5} stride={1..3} pad={0|1}"),
+    CASE(IMAGE ANY, 4, "flatten"),
+    CASE(IMAGE ANY, 4, "relu"),
+    CASE("{1..5}x{2..9}x{3..9}x" ANY, 8, "batchnorm eps={1e-5|0.01} momentum={0.1|0.5}"),
+    CASE(SLOTS FEW, 4, "batchnorm"),
+    CASE("{5|128|131|300}x" ANY, 6, "batchnorm"),
+    CASE("{129..140}x3x" FEW, 2, "batchnorm"),
+    CASE(MANY_SLOTS "3", 1, "batchnorm"),
+    CASE(IMAGE FEW, 4, "a = relu\nadd input a input"),
+    CASE(IMAGE FEW, 4, "a = relu\nconcat a input a"),
+
+    CASE("{1..9}x{2|3|10|70}", 6, "softmax_xent input label weight={1|0.3}",
+         .labels = LABELS_CLASSES),
+    CASE(SLOTS "{2|3|12}", 4, "softmax_xent input label", .labels = LABELS_CLASSES),
+    CASE(MANY_SLOTS "2", 1, "softmax_xent input label", .labels = LABELS_CLASSES),
+
+    // Chains, where values and gradients are left pending for the next layer to apply.
+    CASE(SLOTS FEW, 6,
+         "conv filters=" FEW " size=3 bias=no\nbatchnorm\nrelu\n"
+         "conv filters={16|28} size=3 bias=no\nbatchnorm\nrelu\nmaxpool size=2"),
+    CASE("{5..9}x" ANY, 4, "dense units=" ANY " bias=no\nbatchnorm\nrelu\ndense units=7\nrelu"),
+    CASE("{2..5}x{2..9}x{3..9}x" FEW, 8,
+         "a = conv filters={3|16|32} size=3 bias=no\nbatchnorm\nb = relu\n"
+         "c = conv input filters={5|16|28} size=1\n"
+         "concat {b c|c b|b c b|a b c}\n{conv|deconv} filters=" FEW " size={1|2|3}"),
+    CASE("{2..3}x{3..12}x{3..12}x12", 6,
+         "a = relu\nconcat a input\n"
+         "{batchnorm|maxpool size=2|relu|flatten|conv filters=6 size=3 groups=3}"),
+    CASE("{2..5}x{2..9}x{3..9}x28", 6,
+         "conv filters=28 size=3 bias=no\nbatchnorm\na = relu\n"
+         "conv filters=28 size=3 bias=no\nb = batchnorm\n"
+         "conv a filters=28 size=1 bias=no\nc = batchnorm\nadd b {c|c a|c input}\nrelu"),
+    CASE("{2..5}x{2..9}x{3..9}x" FEW, 8,
+         "conv filters=12 size=3 bias=no\n{relu|batchnorm}\n{relu|batchnorm}\n{relu|batchnorm}\n"
+         "relu\nconv filters=5 size=1"),
+    CASE("{2..5}x{4..9}x{4..9}x" FEW, 6,
+         "first = conv filters=12 size=3\nnorm = batchnorm\nrelu\nconv filters=5 size=3",
+         .frozen = "norm"),
+    CASE("{2..5}x{4..9}x{4..9}x" FEW, 4,
+         "first = conv filters=12 size=3\nrelu\nmaxpool size=2\nflatten\ndense units=5",
+         .frozen = "first"),
+    CASE("{1..3}x{8|12}x{8|20}x3", 4,
+         "conv filters=16 size=3 bias=no\nbatchnorm\nskip = relu\nmaxpool size=2\n"
+         "conv filters=32 size=3 bias=no\nbatchnorm\nrelu\nup = deconv filters=16 size=2\n"
+         "concat skip up\nconv filters=16 size=3 bias=no\nbatchnorm\nrelu\n"
+         "logits = conv filters=3 size=1\nsoftmax_xent logits label",
+         .labels = LABELS_CLASSES),
+};
+
+static const char *draw_text(TestRandom *random, const char *pattern) {
+    Pool *pool = test_pool();
+    const char *open = strchr(pattern, '{');
+    if (!open)
+        return pattern;
+    const char *close = strchr(open, '}');
+    const char *inner = pool_format(pool, "%.*s", (int)(close - open - 1), open + 1);
+    const char *dots = strstr(inner, "..");
+    int count = 0;
+    const char **choices = split_words(pool, inner, "|", &count);
+    const char *drawn = dots ? pool_format(pool, "%d",
+                                           draw_int(random, (int)strtol(inner, NULL, 10),
+                                                    (int)strtol(dots + 2, NULL, 10)))
+                             : choices[draw_int(random, 0, count - 1)];
+    return pool_format(pool, "%.*s%s%s", (int)(open - pattern), pattern, drawn,
+                       draw_text(random, close + 1));
+}
+
+static Trial *draw_trial(TestRandom *random, const Case *from, TrialSpec spec) {
+    enum { ATTEMPTS = 100 };
+    Error error = {0};
+    Trial *trial = NULL;
+    for (int attempt = 0; !trial && attempt < ATTEMPTS; attempt++) {
+        int count = 0;
+        const char **words = split_words(test_pool(), draw_text(random, from->input), "x", &count);
+        int extents[4] = {0};
+        for (int i = 0; i < count; i++)
+            extents[i] = (int)strtol(words[i], NULL, 10);
+        spec.batch = extents[0];
+        spec.input = (Shape){count - 2, count == 4 ? extents[1] : 1,
+                             count > 2 ? extents[count - 2] : 1, extents[count - 1]};
+        spec.model = draw_text(random, from->model);
+        error = (Error){0};
+        trial = trial_try(spec, &error);
+    }
+    if (!trial)
+        ck_abort_msg("%s", error.message);
+    return trial;
+}
+
+// Every fourth draw takes any width of integer, where only the bits are compared below 12.
+static int draw_bits_option(TestRandom *random, int draw) {
+    return draw % 4 == 3 ? draw_int(random, 2, 21) : draw % 4 == 1 ? 21 : 14;
+}
+
+REPEATED_TEST(every_case_is_right_and_the_same_everywhere, COUNT_OF(cases)) {
+    const Case *from = &cases[_i];
+    // The seed comes from the text, so that adding a case leaves the others' draws alone.
+    TestRandom random = {0};
+    for (const char *at = from->model; *at; at++)
+        random.state = random.state * 31 + *at;
+    // DETTRAIN_TEST_DRAWS=20 draws each case 20 times as often.
+    const char *factor = getenv("DETTRAIN_TEST_DRAWS");
+    for (int draw = 0; draw < from->draws * (factor ? strtol(factor, NULL, 10) : 1); draw++) {
+        TrialSpec spec = {.labels = from->labels, .indices = from->indices, .frozen = from->frozen};
+        spec.bits = draw_bits_option(&random, draw);
+        spec.seed = draw_int(&random, 0, 9999);
+        spec.evaluation = draw % 5 == 2;
+        spec.without_input_gradient = draw % 5 == 4;
+        Trial *trial = draw_trial(&random, from, spec);
+        Outcome outcome = trial_run_everywhere(trial);
+        ck_assert_ptr_null(outcome.fault);
+        if (spec.bits >= 12)
+            assert_near_reference(trial, outcome, spec.bits == 21 ? 1e-4 : 64.0 / (1 << spec.bits));
+        trial_close(trial);
+    }
+}

@@ -1,0 +1,89 @@
+// Activations, normalisation, and ops that merge or rearrange values.
+#include "tests/ops/reference/cells.h"
+
+static void relu(Site *site) {
+    for (size_t i = 0; i < site->size; i++) {
+        Cell *x = site->inputs[0]->values[i];
+        site->values[i] = x->value > 0 ? x : constant(0);
+    }
+}
+
+static void add(Site *site) {
+    for (size_t i = 0; i < site->size; i++) {
+        site->values[i] = constant(0);
+        for (int j = 0; j < site->layer->input_count; j++)
+            site->values[i] = plus(site->values[i], site->inputs[j]->values[i]);
+    }
+}
+
+static void concat(Site *site) {
+    Cell **next = site->values;
+    for (size_t row = 0; next < site->values + site->size; row++)
+        for (int j = 0; j < site->layer->input_count; j++) {
+            int channels = site->inputs[j]->layer->shape.channels;
+            for (int c = 0; c < channels; c++)
+                *next++ = site->inputs[j]->values[row * channels + c];
+        }
+}
+
+static void flatten(Site *site) {
+    Shape shape = site->inputs[0]->layer->shape;
+    int pixels = shape_pixels(shape);
+    for (size_t i = 0; i < site->size; i++) {
+        size_t feature = i % shape_size(shape);
+        site->values[i] =
+            site->inputs[0]
+                ->values[i - feature + feature % pixels * shape.channels + feature / pixels];
+    }
+}
+
+typedef struct {
+    Cell *mean, *variance;
+} Moments;
+
+// Of `rows` runs of `width` values, which start `stride` apart.
+static Moments moments_of(Cell **first, size_t rows, int width, int stride) {
+    size_t count = rows * width;
+    Cell *sum = constant(0);
+    for (size_t i = 0; i < count; i++)
+        sum = plus(sum, first[i / width * stride + i % width]);
+    Cell *mean = scaled(sum, 1.0 / (double)count);
+    Cell *squares = constant(0);
+    for (size_t i = 0; i < count; i++) {
+        Cell *deviation = minus(first[i / width * stride + i % width], mean);
+        squares = plus(squares, times(deviation, deviation));
+    }
+    return (Moments){mean, scaled(squares, 1.0 / (double)count)};
+}
+
+static void normalize(Site *site, Moments moments, size_t index) {
+    size_t channel = index % site->layer->shape.channels;
+    double deviation = sqrt(moments.variance->value + option_number(site, "eps", 1e-5));
+    Cell *standard = over(minus(site->inputs[0]->values[index], moments.mean),
+                          function_of(moments.variance, deviation, 0.5 / deviation));
+    site->values[index] =
+        plus(times(standard, site->tensors[0][channel]), site->tensors[1][channel]);
+}
+
+static void batchnorm(Site *site) {
+    int channels = site->layer->shape.channels;
+    size_t rows = site->size / channels;
+    double momentum = option_number(site, "momentum", 0.1);
+    for (int c = 0; c < channels; c++) {
+        Moments running = {site->tensors[2][c], site->tensors[3][c]};
+        Moments moments = running;
+        if (!site->trial->spec.evaluation && site->layer->tensors[0].trained) {
+            moments = moments_of(site->inputs[0]->values + c, rows, 1, channels);
+            double unbiased = moments.variance->value * (double)rows / ((double)rows - 1);
+            running.mean->value += momentum * (moments.mean->value - running.mean->value);
+            running.variance->value += momentum * (unbiased - running.variance->value);
+        }
+        for (size_t i = c; i < site->size; i += channels)
+            normalize(site, moments, i);
+    }
+}
+
+const Definition pointwise_definitions[] = {
+    {"relu", relu},           {"add", add}, {"concat", concat}, {"flatten", flatten},
+    {"batchnorm", batchnorm}, {NULL, NULL},
+};
