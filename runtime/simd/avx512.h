@@ -18,20 +18,24 @@ INLINE VecInt ints_lane_index(void) {
     return (VecInt){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 }
 
-INLINE Vec vec_load(const float *from, int lanes) {
-    return _mm512_maskz_loadu_ps(first_lanes(lanes), from);
-}
-INLINE void vec_store(float *to, Vec value, int lanes) {
-    _mm512_mask_storeu_ps(to, first_lanes(lanes), value);
-}
+// Masked moves do not train every processor's prefetcher, so full vectors go round them.
 INLINE VecInt ints_load(const void *from, int lanes) {
-    return (VecInt)_mm512_maskz_loadu_epi32(first_lanes(lanes), from);
+    return (VecInt)(lanes == LANES ? _mm512_loadu_si512(from)
+                                   : _mm512_maskz_loadu_epi32(first_lanes(lanes), from));
 }
 INLINE void ints_store(void *to, VecInt value, int lanes) {
-    _mm512_mask_storeu_epi32(to, first_lanes(lanes), (__m512i)value);
+    if (lanes == LANES)
+        _mm512_storeu_si512(to, (__m512i)value);
+    else
+        _mm512_mask_storeu_epi32(to, first_lanes(lanes), (__m512i)value);
 }
+INLINE Vec vec_load(const float *from, int lanes) { return (Vec)ints_load(from, lanes); }
+INLINE void vec_store(float *to, Vec value, int lanes) { ints_store(to, (VecInt)value, lanes); }
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
-    _mm256_mask_storeu_epi16(to, first_lanes(lanes), _mm512_cvtepi32_epi16((__m512i)value));
+    if (lanes == LANES)
+        _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((__m512i)value));
+    else
+        _mm256_mask_storeu_epi16(to, first_lanes(lanes), _mm512_cvtepi32_epi16((__m512i)value));
 }
 
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
