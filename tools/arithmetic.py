@@ -48,7 +48,7 @@ def pairwise(terms: Array) -> Array:
         even = terms.shape[-1] // 2 * 2
         pairs = terms[..., 0:even:2] + terms[..., 1:even:2]
         terms = np.concatenate([pairs, terms[..., even:]], -1)
-    return terms[..., 0]
+    return terms[..., 0] + F32(0)
 
 
 def pixels_of(values: Array) -> Array:

@@ -112,12 +112,8 @@ def merge_moments(counts: Array, sums: Array, squares: Array) -> Array:
 def batch_moments(x: Array) -> Array:
     """Each channel's count, sum and sum of squared deviations."""
 
-    def of_slot(values: Array) -> Array:
-        total, count = pairwise(values), F32(values.shape[-1])
-        deviations = values - (total / count)[..., None]
-        return np.stack([np.full_like(total, count), total, pairwise(deviations * deviations)])
-
-    by_sample = merge_moments(*by_slot(of_slot, pixels_of(x)))
+    values = pixels_of(x)
+    by_sample = merge_moments(np.ones_like(values), values, np.zeros_like(values))
     return merge_moments(*by_sample.swapaxes(1, 2))
 
 
