@@ -48,7 +48,8 @@ $(BUILD)/$(1)/%.o: %.c Makefile
 endef
 $(foreach target,portable $(SIMD_TARGETS),$(eval $(call compile_for,$(target))))
 
-dettrain: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
+# The tests run the copy beside them, so that each build folder tests its own.
+dettrain $(BUILD)/dettrain: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 $(BUILD)/run-tests: $(TEST_OBJECTS) $(LIBRARY_OBJECTS)
@@ -56,7 +57,7 @@ $(BUILD)/run-tests: $(TEST_OBJECTS) $(LIBRARY_OBJECTS)
 
 include cuda.mk
 
-test: $(BUILD)/run-tests
+test: $(BUILD)/run-tests $(BUILD)/dettrain
 	$(BUILD)/run-tests
 
 FORMATTED = $(foreach suffix,c h cu cuh cpp,$(call find,runtime ops graph data tools tests,*.$(suffix)))

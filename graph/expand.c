@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MOST_LAYERS = 100000, DEEPEST_BLOCKS = 32, LONGEST_NAME = 200, LONGEST_VALUE = 16384 };
+enum { LARGEST_EXPANSION = 64 << 20 };
 
 // One use of a block, or the model itself.
 typedef struct Scope {
@@ -24,6 +25,7 @@ typedef struct {
     json_t *names;   // layer indices by full name
     json_t *unnamed; // how many of each op each scope has named for itself
     Error *error;
+    size_t option_bytes; // so far
 } Expander;
 
 static Layer *add_layer(Expander *expander, const char *name, Place place) {
@@ -112,8 +114,11 @@ static bool read_options(Expander *expander, const Scope *scope, const LayerLine
         if ((strchr(option.value, '$') && !substitute(expander, scope, &option)) ||
             !settings_add(options, option, expander->error))
             return false;
+        expander->option_bytes += sizeof option + strlen(option.value);
     }
-    return true;
+    return expander->option_bytes <= LARGEST_EXPANSION ||
+           fail_at(expander->error, line->place, "the blocks expand to more than %d MiB of options",
+                   LARGEST_EXPANSION >> 20);
 }
 
 static const Block *find_block(const ModelFile *file, const char *name) {
@@ -235,7 +240,8 @@ static Layer *expand_scope(Expander *expander, const Scope *scope) {
 }
 
 Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
-    Expander expander = {pool, file, POOL_NEW(pool, Graph, 1), json_object(), json_object(), error};
+    Expander expander = {pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(),
+                         error, 0};
     Place place = file->data.place;
     Scope model = {
         .block = &file->model, .prefix = "", .input = add_layer(&expander, "input", place)};

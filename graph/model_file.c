@@ -79,7 +79,16 @@ static bool parse_items(Parser *parser, const char *const *tokens, int count, Se
         Setting item = {.key = tokens[i], .place = parser->place, .folder = parser->folder};
         if (is_equals(tokens, count, i))
             return fail_at(parser->error, parser->place, "an '=' has no key before it");
-        if (is_equals(tokens, count, i + 1)) {
+        // Commas may separate words. The last of them is the key, if an = follows.
+        bool keyed = is_equals(tokens, count, i + 1);
+        int word_count = 0;
+        const char **words = split_words(parser->pool, tokens[i], ",", &word_count);
+        for (int j = 0; j < word_count; j++) {
+            item.key = words[j];
+            if (!keyed || j + 1 < word_count)
+                *POOL_PUSH(parser->pool, *items, *item_count) = item;
+        }
+        if (keyed) {
             if (i + 2 == count || is_equals(tokens, count, i + 2) ||
                 is_equals(tokens, count, i + 3))
                 return fail_at(parser->error, parser->place, "'%s' has no value", item.key);
@@ -87,13 +96,6 @@ static bool parse_items(Parser *parser, const char *const *tokens, int count, Se
             if (value[strlen(value) - 1] == ',')
                 value[strlen(value) - 1] = '\0';
             item.value = value;
-            *POOL_PUSH(parser->pool, *items, *item_count) = item;
-            continue;
-        }
-        int word_count = 0;
-        const char **words = split_words(parser->pool, tokens[i], ",", &word_count);
-        for (int j = 0; j < word_count; j++) {
-            item.key = words[j];
             *POOL_PUSH(parser->pool, *items, *item_count) = item;
         }
     }
