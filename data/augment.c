@@ -46,30 +46,69 @@ static View widen(View view, int rows, int columns) {
     return view;
 }
 
-INLINE int floor_int(float value) { return (int)value - (value < (float)(int)value); }
+// Four pixels of a row at a time, with the arithmetic of one.
+typedef float Floats __attribute__((vector_size(16)));
+typedef int32_t Ints __attribute__((vector_size(16)));
+
+// Rounds down, and leaves the fraction in `value`.
+INLINE Ints take_floor(Floats *value) {
+    Ints whole = __builtin_convertvector(*value, Ints);
+    whole += *value < __builtin_convertvector(whole, Floats); // true is -1
+    *value -= __builtin_convertvector(whole, Floats);
+    return whole;
+}
+
+INLINE Floats gather(const float *const places[4], ptrdiff_t offset) {
+    return (Floats){places[0][offset], places[1][offset], places[2][offset], places[3][offset]};
+}
+
+INLINE Floats blend(Floats from, Floats to, Floats fraction) {
+    return from + fraction * (to - from);
+}
 
 // `origin` is the window's pixel at the view's top left, and `stride` the length of its rows.
+INLINE void resample_four(Floats at_x, Floats at_y, const float *origin, ptrdiff_t stride,
+                          ptrdiff_t channels, bool smoothly, int count, float *restrict out) {
+    Ints left = take_floor(&at_x);
+    Ints top = take_floor(&at_y);
+    if (!smoothly) {
+        left -= at_x >= 0.5F;
+        top -= at_y >= 0.5F;
+    }
+    const float *places[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++)
+        places[i] = origin + top[i] * stride + left[i] * channels;
+    for (ptrdiff_t channel = 0; channel < channels; channel++) {
+        Floats values = gather(places, channel);
+        if (smoothly)
+            values = blend(blend(values, gather(places, channel + channels), at_x),
+                           blend(gather(places, channel + stride),
+                                 gather(places, channel + stride + channels), at_x),
+                           at_y);
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i++)
+            out[i * channels + channel] = values[i];
+    }
+}
+
 INLINE void resample(Warp warp, const float *origin, ptrdiff_t stride, Shape shape,
-                     ptrdiff_t channels, bool smoothly, float *restrict out) {
+                     ptrdiff_t channels, bool smoothly, float *out) {
     float centre_x = (float)(shape.width - 1) / 2;
     float centre_y = (float)(shape.height - 1) / 2;
-    for (int y = 0; y < shape.height; y++) {
+    for (int y = 0; y < shape.height; y++, out += shape.width * channels) {
         float row_x = centre_x - warp.sine * ((float)y - centre_y);
         float row_y = centre_y + warp.cosine * ((float)y - centre_y);
-        for (int x = 0; x < shape.width; x++) {
-            float at_x = row_x + warp.cosine * ((float)x - centre_x);
-            float at_y = row_y + warp.sine * ((float)x - centre_x);
-            int left = floor_int(at_x);
-            int top = floor_int(at_y);
-            float across = at_x - (float)left;
-            float down = at_y - (float)top;
-            const float *p = origin + top * stride + left * channels;
-            for (int channel = 0; channel < channels; channel++, p++) {
-                float upper = p[0] + across * (p[channels] - p[0]);
-                float lower = p[stride] + across * (p[stride + channels] - p[stride]);
-                *out++ = smoothly ? upper + down * (lower - upper)
-                                  : p[(down >= 0.5F) * stride + (across >= 0.5F) * channels];
-            }
+        int x = 0;
+        for (; x + 4 <= shape.width; x += 4) {
+            Floats u = (float)x + (Floats){0, 1, 2, 3} - centre_x;
+            resample_four(row_x + warp.cosine * u, row_y + warp.sine * u, origin, stride, channels,
+                          smoothly, 4, out + x * channels);
+        }
+        for (; x < shape.width; x++) {
+            Floats u = (float)x + (Floats){0} - centre_x;
+            resample_four(row_x + warp.cosine * u, row_y + warp.sine * u, origin, stride, channels,
+                          smoothly, 1, out + x * channels);
         }
     }
 }

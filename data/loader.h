@@ -42,7 +42,9 @@ bool check_spellings(Loader *loader, const CodeSet *set, const char *file);
 bool loader_add(Loader *loader, Column *column, Stack stack, const void *values);
 
 // How many samples of a size are moved at a time.
-static inline int samples_per_block(size_t bytes) { return (int)max_size(1, (1 << 18) / bytes); }
+static inline int samples_per_block(size_t bytes) {
+    return (int)max_size(1, (1 << 18) / max_size(1, bytes));
+}
 
 // For notes: the first few, to four digits.
 const char *floats_text(Pool *pool, const float *values, int count);

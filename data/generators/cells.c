@@ -27,7 +27,7 @@ static Blob draw_cell(Draws *draws, Shape shape) {
     blob.length = draw_between(draws, 6, 13);
     blob.breadth = blob.length * draw_between(draws, 0.6F, 1);
     blob.edge = draw_between(draws, 2, 6);
-    blob.body = draw_between(draws, 0.04F, 0.17F);
+    blob.body = draw_between(draws, 0.06F, 0.19F);
     blob.core = blob.body * draw_between(draws, -0.8F, 0.8F);
     blob.labelled = true;
     return blob;
@@ -90,7 +90,7 @@ static void expose(Draws *draws, Canvas canvas) {
     float slopes[5];
     for (int i = 0; i < COUNT_OF(slopes); i++)
         slopes[i] = draw_between(draws, -0.25F, 0.25F);
-    float noise = draw_between(draws, 0.04F, 0.09F);
+    float noise = draw_between(draws, 0.04F, 0.08F);
     for (int channel = 0; channel < shape.channels; channel++) {
         float gain = draw_between(draws, 0.7F, 1.2F);
         uint8_t *out = (uint8_t *)canvas.input + channel;

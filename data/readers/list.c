@@ -12,8 +12,9 @@ typedef struct {
     const char *folder;
     int image_column;
     const int *label_columns;
+    int label_count;
     Entries *entries;
-    bool masks;
+    int mask_column; // or -1
 } Listing;
 
 static const char *listed_name(Listing *listing, const char *cell) {
@@ -33,16 +34,16 @@ static bool add_row(Listing *listing) {
     Sheet *sheet = listing->sheet;
     Pool *pool = &sheet->loader->pool;
     char **cells = sheet->rows.cells;
-    int count = listing->entries->label_count;
+    int count = listing->label_count;
     if (!*cells[listing->image_column])
         return sheet_reject(sheet, listing->image_column, "the image's name is missing");
     Entry entry = {.name = listed_name(listing, cells[listing->image_column]),
                    .line = sheet->rows.line};
     entry.path = listed_path(listing, entry.name);
-    if (listing->masks && !*cells[listing->label_columns[0]])
-        return sheet_reject(sheet, listing->label_columns[0], "the mask's name is missing");
-    if (listing->masks)
-        entry.mask = listed_path(listing, listed_name(listing, cells[listing->label_columns[0]]));
+    if (listing->mask_column >= 0 && !*cells[listing->mask_column])
+        return sheet_reject(sheet, listing->mask_column, "the mask's name is missing");
+    if (listing->mask_column >= 0)
+        entry.mask = listed_path(listing, listed_name(listing, cells[listing->mask_column]));
     float *labels = count ? POOL_NEW(pool, float, count) : NULL;
     if (!read_label_cells(sheet, listing->label_columns, count, labels))
         return false;
@@ -80,13 +81,17 @@ static bool find_columns(Listing *listing, bool needs_labels) {
     if (columns[0] == listing->image_column && sheet->width == 2)
         listing->image_column = !columns[0];
     listing->label_columns = columns;
-    listing->masks = count == 1 && columns[0] < width && has_image_extension(row.cells[columns[0]]);
-    listing->entries->label_count = listing->masks ? 0 : count;
+    if (count == 1 && columns[0] < width && has_image_extension(row.cells[columns[0]]))
+        listing->mask_column = columns[0];
+    else
+        listing->label_count = count;
+    listing->entries->label_count = listing->label_count;
     return true;
 }
 
 bool read_list(Sheet *sheet, bool needs_labels, Entries *entries) {
-    Listing listing = {sheet, parent_folder(&sheet->pool, sheet->path), .entries = entries};
+    Listing listing = {sheet, parent_folder(&sheet->pool, sheet->path), .entries = entries,
+                       .mask_column = -1};
     if (!sheet_start(sheet) || !find_columns(&listing, needs_labels))
         return false;
     for (;;) {

@@ -248,10 +248,12 @@ bool read_source(Loader *loader, Source source, Samples *samples) {
         return false;
     if (loader->labelled && !labels.path && inputs.kind == KIND_ARCHIVE)
         labels = (Location){labels.key, inputs.path, NULL, KIND_ARCHIVE, inputs.status};
-    if (loader->labelled && !labels.path && inputs.kind == KIND_ARRAY)
-        return reject_key(loader, inputs.key, "an array needs its labels in '%s'", labels.key);
+
     if (!read_inputs(loader, inputs, labels, source.split, samples))
         return false;
-    return !loader->labelled || samples->labels.count ||
-           read_ordered_labels(loader, labels, source.split, samples);
+    if (!loader->labelled || samples->labels.count)
+        return true;
+    if (!labels.path)
+        return reject_key(loader, inputs.key, "an array needs its labels in '%s'", labels.key);
+    return read_ordered_labels(loader, labels, source.split, samples);
 }

@@ -153,7 +153,7 @@ static int *choose_inputs(Sheet *sheet, int width, Part labels, int *count) {
                        columns[i] + 1);
             return NULL;
         }
-    for (int i = 0; !words.count && i < width; i++)
+    for (int i = 0; columns && !words.count && i < width; i++)
         if (!is_label[i] && width == sheet->width && is_unnamed(sheet, i))
             note(sheet->loader, "%s: column %d has no heading and is left out", sheet->path, i + 1);
         else if (!is_label[i])
