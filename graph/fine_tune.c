@@ -82,7 +82,14 @@ static Matcher open_matcher(Settings *train, const char *key, const Selection *s
     return (Matcher){train, key, selection, POOL_NEW(train->pool, bool, selection->count), NULL, 0};
 }
 
-// The pattern that matches the longest prefix, and the last of equals; or -1.
+static bool outranks(const Selection *selection, int a, int b) {
+    if (b < 0)
+        return true;
+    size_t lengths[] = {strlen(selection->patterns[a]), strlen(selection->patterns[b])};
+    return lengths[0] == lengths[1] ? a > b : lengths[0] > lengths[1];
+}
+
+// The longest pattern that matches, and the last of equals; or -1.
 static int match(Matcher *matcher, const char *name) {
     const Selection *selection = matcher->selection;
     Pool *pool = matcher->train->pool;
@@ -95,7 +102,7 @@ static int match(Matcher *matcher, const char *name) {
         for (int i = 0; i < selection->count; i++)
             if (fnmatch(selection->patterns[i], prefix, 0) == 0) {
                 matcher->used[i] = true;
-                best = i;
+                best = outranks(selection, i, best) ? i : best;
             }
     }
     return best;
