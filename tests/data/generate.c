@@ -16,8 +16,7 @@ REPEATED_TEST(generated_data_depends_on_its_settings_alone, COUNT_OF(GENERATORS)
 
 // Published checkpoints depend on these bytes, so a change to a generator must be a deliberate one.
 REPEATED_TEST(generated_data_keeps_its_bytes, COUNT_OF(GENERATORS)) {
-    static const char *const starts[] = {"e2e280494578", "6e44286a7326",
-                                         "d97eba770af1"};
+    static const char *const starts[] = {"e2e280494578", "6e44286a7326", "d97eba770af1"};
     Dataset *dataset = open_data("generate=%s samples=40", GENERATORS[_i]);
     assert_contains(dataset_info(dataset)->digests[SPLIT_TRAIN].hex, starts[_i]);
 }
