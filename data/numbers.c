@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdio.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -21,7 +21,7 @@ static bool estimate(uint64_t digits, int exponent, float *value) {
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     if (exponent < -EXACT_POWERS - 15 || exponent > EXACT_POWERS)
         return false;
-    double number = (double)digits;
+    double number = (double)(int64_t)digits;
     if (exponent < -EXACT_POWERS) {
         number /= powers[EXACT_POWERS];
         exponent += EXACT_POWERS;
@@ -33,10 +33,11 @@ static bool estimate(uint64_t digits, int exponent, float *value) {
     return (bits & 0x1FFFFFFF) - (0x10000000 - 64) > 128;
 }
 
-static bool parse_exactly(const char *text, float *value) {
+static bool parse_exactly(const char *text, const char *end, float *value) {
     char copy[LONGEST_NUMBER];
-    if (snprintf(copy, sizeof copy, "%s", text) >= LONGEST_NUMBER)
+    if (end - text >= LONGEST_NUMBER)
         return false;
+    *(char *)mempcpy(copy, text, end - text) = '\0';
     char *comma = strchr(copy, ',');
     if (comma)
         *comma = '.';
@@ -45,7 +46,7 @@ static bool parse_exactly(const char *text, float *value) {
 }
 
 // Skips a sign, the typographic minus included.
-static bool take_minus(const char **text) {
+INLINE bool take_minus(const char **text) {
     if (**text == '\xE2' && strncmp(*text, "\xE2\x88\x92", 3) == 0) {
         *text += 3;
         return true;
@@ -69,7 +70,7 @@ static bool take_exponent(const char **text, int *exponent) {
     return *text != first;
 }
 
-bool parse_decimal(const char *text, float *value, char *mark) {
+const char *scan_decimal(const char *text, char other_mark, float *value, char *mark) {
     const uint64_t full = 100000000000000000U; // later digits move a double by under one unit
     bool minus = take_minus(&text);
     const char *next = text;
@@ -80,18 +81,23 @@ bool parse_decimal(const char *text, float *value, char *mark) {
             digits = 10 * digits + (*next - '0');
         else
             exponent++;
-    *mark = *next == '.' || *next == ',' ? *next++ : 0;
+    *mark = *next == '.' || *next == other_mark ? *next++ : 0;
     for (; is_digit(*next); next++)
         if (digits < full) {
             digits = 10 * digits + (*next - '0');
             exponent--;
         }
-    if (next - text == (*mark != 0) || !take_exponent(&next, &exponent) || *next)
-        return false;
-    if (!estimate(digits, exponent, value) && !parse_exactly(text, value))
-        return false;
+    if (next - text == (*mark != 0) || !take_exponent(&next, &exponent))
+        return NULL;
+    if (!estimate(digits, exponent, value) && !parse_exactly(text, next, value))
+        return NULL;
     *value = *value * (float)(1 - 2 * minus) + 0.0F;
-    return true;
+    return next;
+}
+
+bool parse_decimal(const char *text, float *value, char *mark) {
+    const char *end = scan_decimal(text, ',', value, mark);
+    return end && !*end;
 }
 
 bool is_grouped(const char *text, char separator) {

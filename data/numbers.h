@@ -7,6 +7,9 @@
 // float64 would be. It may overflow to infinity. `mark` receives '.', ',' or 0 if there is none.
 bool parse_decimal(const char *text, float *value, char *mark);
 
+// The same for a number that starts a text, with a point or `other_mark`. Returns its end, or null.
+const char *scan_decimal(const char *text, char other_mark, float *value, char *mark);
+
 // Whether the digits before the decimal mark could be thousands grouped by `separator`: 1,234.5
 bool is_grouped(const char *text, char separator);
 

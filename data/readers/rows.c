@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { READ_BYTES = 1 << 16 };
+enum { READ_BYTES = 1 << 18 };
 
 static bool refill(Rows *rows, Error *error) {
     size_t kept = rows->end - rows->start;

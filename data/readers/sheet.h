@@ -15,6 +15,14 @@ typedef struct {
     const char *text;
 } Witness;
 
+// Lines that have been parsed before their turn.
+typedef struct {
+    int first_line, count;
+    size_t *starts; // one more than `count`
+    bool *plain;
+    float *values;
+} Ahead;
+
 typedef struct {
     Loader *loader;
     const char *path;
@@ -29,6 +37,7 @@ typedef struct {
     bool named;     // a key has referred to a column by its name
     int total_line; // of a row that starts with "Total", while it is the last one read
     Rows rows;
+    Ahead ahead;
     Witness marks[2][2]; // by point or comma, and by sure or possibly a thousands separator
 } Sheet;
 
@@ -45,6 +54,9 @@ bool sheet_start(Sheet *sheet);
 // Moves `rows` to the next row of data, which has `width` cells at least; its count is 0 at the
 // end.
 bool sheet_next(Sheet *sheet);
+
+// A quicker way to the next row, if it holds only numbers: these. If not, null, and nothing moves.
+const float *sheet_next_plain(Sheet *sheet);
 
 // Records an error about a cell of the current row, and is false.
 PRINTF_LIKE(3) bool sheet_reject(Sheet *sheet, int column, const char *format, ...);

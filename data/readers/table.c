@@ -102,6 +102,29 @@ static bool read_row(Block *block, bool *kept) {
     return true;
 }
 
+static void pick_numbers(Part part, int row, const float *numbers) {
+    float *values = part.values + (size_t)row * part.count;
+    for (int i = 0; i < part.count; i++)
+        values[i] = numbers[part.columns[i]];
+}
+
+typedef enum { ROW_KEPT, ROW_DROPPED, ROW_NONE, ROW_FAULTY } Outcome;
+
+static Outcome next_row(Block *block) {
+    const float *numbers = sheet_next_plain(block->sheet);
+    if (numbers) {
+        pick_numbers(block->inputs, block->rows, numbers);
+        pick_numbers(block->labels, block->rows, numbers);
+        return ROW_KEPT;
+    }
+    if (!sheet_next(block->sheet))
+        return ROW_FAULTY;
+    if (!block->sheet->rows.count)
+        return ROW_NONE;
+    bool kept = true;
+    return !read_row(block, &kept) ? ROW_FAULTY : kept ? ROW_KEPT : ROW_DROPPED;
+}
+
 static bool read_rows(Sheet *sheet, Part inputs, Part labels) {
     Block block = {sheet, inputs, labels,
                    .capacity = samples_per_block((inputs.count + labels.count) * sizeof(float))};
@@ -109,25 +132,26 @@ static bool read_rows(Sheet *sheet, Part inputs, Part labels) {
     block.labels.values = POOL_NEW(&sheet->pool, float, (size_t)block.capacity *labels.count);
     block.lines = POOL_NEW(&sheet->pool, int, block.capacity);
     Progress progress = progress_begin(sheet->loader, sheet->path);
-    int counts[2] = {0}; // dropped, kept
-    bool read = true;
-    for (bool kept = true; read && (read = sheet_next(sheet)) && sheet->rows.count;
-         counts[kept]++) {
-        read = read_row(&block, &kept);
+    int counts[2] = {0};
+    Outcome outcome = next_row(&block);
+    for (; outcome <= ROW_DROPPED; outcome = next_row(&block)) {
+        counts[outcome]++;
         block.lines[block.rows] = sheet->rows.line;
-        block.rows += kept;
-        if (read && block.rows == block.capacity) {
-            read = flush(&block);
-            progress_show(&progress, counts[true], 0);
-        }
+        block.rows += outcome == ROW_KEPT;
+        if (block.rows < block.capacity)
+            continue;
+        if (!flush(&block))
+            break;
+        progress_show(&progress, counts[ROW_KEPT], 0);
     }
     progress_end(&progress);
-    if (read && counts[false])
+    if (outcome != ROW_NONE || !flush(&block) || !sheet_check_marks(sheet))
+        return false;
+    if (counts[ROW_DROPPED])
         note(sheet->loader, "%s: dropped %d of %d rows for missing values", sheet->path,
-             counts[false], counts[false] + counts[true]);
-    return read && flush(&block) && sheet_check_marks(sheet) &&
-           (counts[true] || fail_input(sheet->loader->error, "%s: there are no %srows of data",
-                                       sheet->path, counts[false] ? "complete " : ""));
+             counts[ROW_DROPPED], counts[ROW_DROPPED] + counts[ROW_KEPT]);
+    return counts[ROW_KEPT] || fail_input(sheet->loader->error, "%s: there are no %srows of data",
+                                          sheet->path, counts[ROW_DROPPED] ? "complete " : "");
 }
 
 // A column without a heading is a row index, as pandas and R write it, or is empty.

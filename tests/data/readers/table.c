@@ -1,3 +1,4 @@
+#include "runtime/threads.h"
 #include "tests/data/fixtures.h"
 
 #include <stdio.h>
@@ -55,6 +56,34 @@ REPEATED_TEST(random_tables_give_their_values, 8) {
                      pool_format(test_pool(), "a%c\"b\"\n1", delimiter));
     ck_assert_int_eq(dataset_sample_origin(dataset, SPLIT_TRAIN, ROWS - 1).number,
                      (ROWS - 1) * (_i < 4 ? 2 : 3) + 1);
+}
+
+// Rows of plain numbers take a path of their own, here mixed at random with rows that cannot.
+REPEATED_TEST(plain_rows_give_their_values_and_lines, 6) {
+    enum { ROWS = 20000, COLUMNS = 4 };
+    static const char *const delimiters[] = {",", "\t", "  "};
+    TestRandom random = {_i};
+    threads_use(1 + _i / 3 * 2);
+    const float *values = draw_normals(&random, (size_t)ROWS * COLUMNS);
+    FILE *file = fopen(test_path("t"), "we");
+    int lines = 0;
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        fprintf(file, draw_int(&random, 0, 99) ? "%.9g%s" : "\"%.9g\"%s", (double)values[i],
+                delimiters[_i % 3]);
+        bool gap = draw_int(&random, 0, 49) == 0;
+        if (i % COLUMNS == COLUMNS - 1) {
+            fprintf(file, "%d%s%s", i / COLUMNS % 3, _i % 2 ? "\r\n" : "\n", gap ? "\n" : "");
+            lines += 1 + gap;
+        }
+    }
+    fflush(file);
+    Batch batch = training_batch(open_data("train=t label=5 shuffle=no"), 1, 0, ROWS);
+    assert_floats(batch.inputs, values, (size_t)ROWS * COLUMNS);
+    assert_values(batch.labels + ROWS - 3, 2, 0, 1);
+    fprintf(file, "1%s2\n", delimiters[_i % 3]);
+    fclose(file);
+    const char *message = refusal("train=t label=5");
+    assert_contains(message, pool_format(test_pool(), "t:%d: this row has 2 cells", lines + 1));
 }
 
 static const struct {
