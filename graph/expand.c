@@ -195,6 +195,16 @@ static bool check_line(Expander *expander, const LayerLine *line, const Op *op, 
     return true;
 }
 
+static bool resolve_like(Expander *expander, const Scope *scope, Layer *layer) {
+    const Setting *like = layer->op->takes_like ? settings_find(&layer->options, "like") : NULL;
+    if (!like)
+        return true;
+    layer->like = resolve(expander, scope, like->value, layer->place);
+    if (layer->like)
+        settings_record(&layer->options, "like", layer->like->name);
+    return layer->like != NULL;
+}
+
 static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLine *line,
                           Layer *previous) {
     // A block hides an op of its name, so that adding an op never breaks a model file.
@@ -227,6 +237,8 @@ static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLin
         layer->inputs = inputs;
         layer->input_count = input_count;
         layer->options = options;
+        if (!resolve_like(expander, scope, layer))
+            return NULL;
         expander->graph->real_labels |= op->real_labels;
     }
     return layer && bind_name(expander, name, layer, line->place) ? layer : NULL;

@@ -7,15 +7,19 @@
 // The table of ops. Each row names a `const Op NAME_op` in one of the folders beside this file.
 #define EACH_OP(ROW)                                                                               \
     ROW(add)                                                                                       \
+    ROW(avgpool)                                                                                   \
     ROW(batchnorm)                                                                                 \
     ROW(concat)                                                                                    \
     ROW(conv)                                                                                      \
     ROW(deconv)                                                                                    \
     ROW(dense)                                                                                     \
+    ROW(dropout)                                                                                   \
     ROW(flatten)                                                                                   \
+    ROW(globalpool)                                                                                \
     ROW(maxpool)                                                                                   \
     ROW(relu)                                                                                      \
-    ROW(softmax_xent)
+    ROW(softmax_xent)                                                                              \
+    ROW(upsample)
 
 #define DECLARATION(name) extern const Op name##_op;
 #define ADDRESS(name) &name##_op,
@@ -54,6 +58,12 @@ bool configure_pointwise(Layer *layer, const OpContext *context) {
     (void)context;
     layer->shape = layer->inputs[0]->shape;
     return true;
+}
+
+bool require_pixels(const Layer *layer, const OpContext *context) {
+    return layer->inputs[0]->shape.axes > 0 ||
+           fail_layer(layer, context, "%s needs an image or a signal, but %s features",
+                      layer->op->name, describe_layer(layer->inputs[0], context));
 }
 
 const char *describe_layer(const Layer *layer, const OpContext *context) {

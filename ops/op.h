@@ -27,6 +27,7 @@ struct Layer {
     int index; // in graph order
     Layer **inputs;
     int input_count;
+    const Layer *like; // the earlier layer that its `like` option names, or null
     Shape shape;
     bool is_loss; // one number for the batch, with no shape
     void *parameters;
@@ -63,8 +64,9 @@ struct Op {
     int fewest_inputs, most_inputs;
     size_t parameters_size;
     bool takes_pieces; // its inputs may be the unjoined pieces of a concat
-    bool adds_losses;  // it may take losses, and is then their sum
-    bool real_labels;  // a loss whose labels are numbers, not classes
+    bool takes_like;
+    bool adds_losses; // it may take losses, and is then their sum
+    bool real_labels; // a loss whose labels are numbers, not classes
 
     // Reads the layer's options and inputs, and sets its shape, parameters and tensors. A bad
     // option needs no handling here; false means a recorded error about the shapes.
@@ -86,6 +88,9 @@ Tensor *add_tensor(Layer *layer, const OpContext *context, const char *suffix, i
 
 // For ops with no options whose output has their input's shape.
 bool configure_pointwise(Layer *layer, const OpContext *context);
+
+// Refuses a first input that is neither an image nor a signal.
+bool require_pixels(const Layer *layer, const OpContext *context);
 
 // "'enc1' is 128x128x16", for messages.
 const char *describe_layer(const Layer *layer, const OpContext *context);

@@ -22,6 +22,10 @@ INLINE int window_input(WindowAxis axis, int output, int tap) {
     return output * axis.stride - axis.pad + tap * axis.dilation;
 }
 
+INLINE int axis_length(Shape shape, int axis) {
+    return axis == AXIS_Y ? shape.height : shape.width;
+}
+
 // The output position whose `tap` reads `input`, or a negative number if there is none.
 INLINE int window_output(WindowAxis axis, int input, int tap) {
     int distance = input + axis.pad - tap * axis.dilation;

@@ -4,11 +4,7 @@
 
 enum { LARGEST_WINDOW = 4096, LONGEST_AXIS = 1 << 30 };
 
-typedef struct {
-    int axis[2];
-} Pair;
-
-static Pair read_pair(Layer *layer, const char *key, Pair fallback, int low) {
+Pair read_pair(Layer *layer, const char *key, Pair fallback, int low) {
     Settings *options = &layer->options;
     int axes = max_int(1, layer->inputs[0]->shape.axes);
     int values[2];
@@ -64,9 +60,8 @@ bool configure_window(Layer *layer, const OpContext *context, WindowKind kind, W
         if (kind == WINDOW_POOL && 2 * pad.axis[i] > size.axis[i])
             settings_reject(&layer->options, "pad", "must be at most half the window's size");
     }
-    if (input->shape.axes == 0)
-        return fail_layer(layer, context, "%s needs an image or a signal, but %s features",
-                          layer->op->name, describe_layer(input, context));
+    if (!require_pixels(layer, context))
+        return false;
     if (lengths[AXIS_Y] < 1 || lengths[AXIS_X] < 1)
         return fail_layer(layer, context, "%s: %s, which is too small for the window",
                           layer->op->name, describe_layer(input, context));

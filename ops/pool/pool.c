@@ -1,5 +1,6 @@
-// Max pooling. Padding never wins, and the first maximum in reading order takes the gradient.
-#include "ops/pool/pool_kernels.h"
+// Pooling over windows. In max pooling, padding never wins, and the first maximum in reading order
+// takes the gradient.
+#include "ops/pool/average_kernels.h"
 #include "ops/window_options.h"
 
 static bool configure(Layer *layer, const OpContext *context) {
@@ -42,3 +43,35 @@ const Op maxpool_op = {.name = "maxpool",
                        .configure = configure,
                        .forward = forward,
                        .backward = backward};
+
+static bool configure_average(Layer *layer, const OpContext *context) {
+    Pooling *pooling = layer->parameters;
+    pooling->counts_padding = settings_flag(&layer->options, "count_pad", true);
+    return configure(layer, context);
+}
+
+static Value *average(Builder *builder, const Node *node, const Kernel *kernel, const Value *from,
+                      Shape shape) {
+    Value *result = new_value(builder, shape);
+    EMIT(builder, *kernel, grid_over(builder, shape), AvgpoolArguments,
+         .pooling = *(const Pooling *)node->layer->parameters, .source = source_of(builder, from),
+         .sink = sink_of(builder, result));
+    return result;
+}
+
+static void average_forward(Builder *builder, Node *node) {
+    node->output = average(builder, node, &avgpool_forward, node->inputs[0], node->layer->shape);
+}
+
+static void average_backward(Builder *builder, Node *node) {
+    node->input_gradients[0] =
+        average(builder, node, &avgpool_backward, node->output_gradient, node->inputs[0]->shape);
+}
+
+const Op avgpool_op = {.name = "avgpool",
+                       .fewest_inputs = 1,
+                       .most_inputs = 1,
+                       .parameters_size = sizeof(Pooling),
+                       .configure = configure_average,
+                       .forward = average_forward,
+                       .backward = average_backward};

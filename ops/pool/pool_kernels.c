@@ -1,24 +1,5 @@
 #include "ops/pool/pool_kernels.h"
 
-typedef struct {
-    int first, end;
-} Span;
-
-// The taps of an output position that fall inside the input.
-INLINE Span taps_inside(WindowAxis axis, int output, int input_length) {
-    int start = window_input(axis, output, 0);
-    Span span = {max_int(0, -start), min_int(axis.size, input_length - start)};
-    return span;
-}
-
-// The output positions whose windows hold an input position.
-INLINE Span windows_over(WindowAxis axis, Divisor stride, int input, int output_length) {
-    int padded = input + axis.pad;
-    Span span = {quotient(max_int(0, padded - axis.size + axis.stride), stride),
-                 min_int(output_length, quotient(padded, stride) + 1)};
-    return span;
-}
-
 TILE_KERNEL(maxpool_forward, MaxpoolArguments) {
     const Pooling *pooling = &args->pooling;
     WindowAxis down = pooling->window.axis[AXIS_Y];

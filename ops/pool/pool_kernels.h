@@ -4,9 +4,29 @@
 #include "ops/window.h"
 
 typedef struct {
+    int first, end;
+} Span;
+
+// The taps of an output position that fall inside the input.
+INLINE Span taps_inside(WindowAxis axis, int output, int input_length) {
+    int start = window_input(axis, output, 0);
+    Span span = {max_int(0, -start), min_int(axis.size, input_length - start)};
+    return span;
+}
+
+// The output positions whose windows hold an input position.
+INLINE Span windows_over(WindowAxis axis, Divisor stride, int input, int output_length) {
+    int padded = input + axis.pad;
+    Span span = {quotient(max_int(0, padded - axis.size + axis.stride), stride),
+                 min_int(output_length, quotient(padded, stride) + 1)};
+    return span;
+}
+
+typedef struct {
     Window window;
     Shape input, output;
     Divisor input_width, output_width, stride[2];
+    bool counts_padding; // in an average
 } Pooling;
 
 // Each kernel's grid is that of the tensor that it writes.

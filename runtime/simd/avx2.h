@@ -41,6 +41,13 @@ INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
         to[lane] = (int16_t)value[lane];
 }
 
+INLINE VecInt ints_multiply_high(VecInt a, VecInt b) {
+    __m256i even = _mm256_srli_epi64(_mm256_mul_epu32((__m256i)a, (__m256i)b), 32);
+    __m256i odd =
+        _mm256_mul_epu32(_mm256_srli_epi64((__m256i)a, 32), _mm256_srli_epi64((__m256i)b, 32));
+    return (VecInt)_mm256_blend_epi32(even, odd, 0xAA);
+}
+
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Vec vec_sqrt(Vec value) { return _mm256_sqrt_ps(value); }
 INLINE Vec vec_floor(Vec value) { return _mm256_floor_ps(value); }

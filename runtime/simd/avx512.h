@@ -38,6 +38,13 @@ INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
         _mm256_mask_storeu_epi16(to, first_lanes(lanes), _mm512_cvtepi32_epi16((__m512i)value));
 }
 
+INLINE VecInt ints_multiply_high(VecInt a, VecInt b) {
+    __m512i even = _mm512_srli_epi64(_mm512_mul_epu32((__m512i)a, (__m512i)b), 32);
+    __m512i odd =
+        _mm512_mul_epu32(_mm512_srli_epi64((__m512i)a, 32), _mm512_srli_epi64((__m512i)b, 32));
+    return (VecInt)_mm512_mask_blend_epi32(0xAAAA, even, odd);
+}
+
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE Vec vec_sqrt(Vec value) { return _mm512_sqrt_ps(value); }
 INLINE Vec vec_floor(Vec value) {

@@ -89,6 +89,12 @@ INLINE Vec vec_from_bits(VecInt bits) { return EACH_LANE(__uint_as_float, bits);
 INLINE Vec vec_load(const float *from, int lanes) { return vec_from_bits(ints_load(from, lanes)); }
 INLINE void vec_store(float *to, Vec value, int lanes) { ints_store(to, vec_bits(value), lanes); }
 
+INLINE uint32_t multiply_high(uint32_t a, uint32_t b) { return (uint32_t)((uint64_t)a * b >> 32); }
+INLINE VecInt ints_multiply_high(VecInt a, VecInt b) {
+    return {multiply_high(a.x, b.x), multiply_high(a.y, b.y), multiply_high(a.z, b.z),
+            multiply_high(a.w, b.w)};
+}
+
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     return {fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y), fmaf(a.z, b.z, c.z), fmaf(a.w, b.w, c.w)};
 }

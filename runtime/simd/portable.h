@@ -40,6 +40,9 @@ INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
         *to = (int16_t)value;
 }
 
+// The high word of the unsigned product.
+INLINE VecInt ints_multiply_high(VecInt a, VecInt b) { return (uint32_t)((uint64_t)a * b >> 32); }
+
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) { return fmaf(a, b, c); }
 INLINE Vec vec_sqrt(Vec value) { return sqrtf(value); }
 INLINE Vec vec_floor(Vec value) { return floorf(value); }

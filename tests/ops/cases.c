@@ -23,6 +23,7 @@ typedef struct {
 #define SIGNAL "{1..4}x{1..150}x"
 #define MANY_SLOTS "2x129x131x"
 #define WINDOW " size={1..4}x{1..4} stride={1..3}x{1..3}"
+#define MODE "{nearest|bilinear|bilinear|bilinear align_corners=yes}"
 #define CASE(input_text, draw_count, model_text, ...)                                              \
     { .input = (input_text), .draws = (draw_count), .model = (model_text), __VA_ARGS__ }
 
@@ -63,6 +64,22 @@ static const Case cases[] = {
          .labels = LABELS_CLASSES),
     CASE(SLOTS "{2|3|12}", 4, "softmax_xent input label", .labels = LABELS_CLASSES),
     CASE(MANY_SLOTS "2", 1, "softmax_xent input label", .labels = LABELS_CLASSES),
+
+    CASE(IMAGE ANY, 12, "avgpool" WINDOW " pad={0..2}x{0..2} count_pad={yes|no}"),
+    CASE(SLOTS FEW, 4, "relu\navgpool size={2|3} stride={1|2} pad={0|1} count_pad={yes|no}"),
+    CASE(SIGNAL FEW, 4, "avgpool size={2..5} stride={1..3} pad={0|1}"),
+    CASE(IMAGE ANY, 4, "globalpool keep={yes|no}"),
+    CASE(SLOTS FEW, 3, "batchnorm\nrelu\nglobalpool\ndense units=3"),
+    CASE(MANY_SLOTS "2", 1, "globalpool"),
+    CASE(IMAGE FEW, 12, "upsample scale={1..4}x{1..5} mode=" MODE),
+    CASE(SLOTS FEW, 12,
+         "{maxpool size=2|maxpool size=3x5|maxpool size=7x2|globalpool keep=yes}\nrelu\nupsample "
+         "like=input mode=" MODE),
+    CASE(SLOTS FEW, 8, "small = maxpool size={1..9}x{2..9}\nupsample input like=small mode=" MODE),
+    CASE(SIGNAL FEW, 6, "avgpool size={2..5}\nupsample {like=input|scale=3} mode=" MODE),
+    CASE(IMAGE ANY, 6, "dropout rate={0|0.1|0.5|0.9}"),
+    CASE("{1..70}x" ANY, 3, "relu\ndropout"),
+    CASE(MANY_SLOTS "5", 1, "dropout rate=0.3"),
 
     // Chains, where values and gradients are left pending for the next layer to apply.
     CASE(SLOTS FEW, 6,

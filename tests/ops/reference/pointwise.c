@@ -1,10 +1,27 @@
 // Activations, normalisation, and ops that merge or rearrange values.
+#include "runtime/random.h"
 #include "tests/ops/reference/cells.h"
 
 static void relu(Site *site) {
     for (size_t i = 0; i < site->size; i++) {
         Cell *x = site->inputs[0]->values[i];
         site->values[i] = x->value > 0 ? x : constant(0);
+    }
+}
+
+// The mask of docs/ops.md, from Random123's generator.
+static void dropout(Site *site) {
+    const TrialSpec *spec = &site->trial->spec;
+    Shape shape = site->layer->shape;
+    size_t pixels = shape_pixels(shape);
+    float rate = spec->evaluation ? 0 : (float)option_number(site, "rate", 0.5);
+    RandomKey key = random_key(spec->seed, pool_format(test_pool(), "%s.mask", site->layer->name));
+    for (size_t i = 0; i < site->size; i++) {
+        size_t pixel = i / shape.channels % pixels;
+        size_t four = i / shape_size(shape) * ((pixels + 3) / 4) + pixel / 4;
+        RandomBits bits = random_bits(key, TRIAL_STEP, four * shape.channels + i % shape.channels);
+        bool kept = random_uniform(bits.word[pixel % 4]) >= rate;
+        site->values[i] = scaled(site->inputs[0]->values[i], kept / (1.0 - rate));
     }
 }
 
@@ -84,6 +101,6 @@ static void batchnorm(Site *site) {
 }
 
 const Definition pointwise_definitions[] = {
-    {"relu", relu},           {"add", add}, {"concat", concat}, {"flatten", flatten},
-    {"batchnorm", batchnorm}, {NULL, NULL},
+    {"relu", relu},       {"dropout", dropout},     {"add", add}, {"concat", concat},
+    {"flatten", flatten}, {"batchnorm", batchnorm}, {NULL, NULL},
 };

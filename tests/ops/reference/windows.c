@@ -1,4 +1,5 @@
-// Ops that slide a window: products and pooling.
+// Ops that slide a window: products, pooling and resizing.
+#include "ops/window.h"
 #include "tests/ops/reference/cells.h"
 
 typedef struct {
@@ -9,12 +10,10 @@ static bool is_op(const Site *site, const char *name) {
     return strcmp(site->layer->op->name, name) == 0;
 }
 
-static int length_of(Shape shape, int axis) { return axis ? shape.width : shape.height; }
-
 // Also checks the layer's length along the axis.
 static Slide read_slide(const Site *site, int axis) {
     bool conv = is_op(site, "conv");
-    int input = length_of(site->inputs[0]->layer->shape, axis);
+    int input = axis_length(site->inputs[0]->layer->shape, axis);
     Slide slide = {.size = option_extent(site, "size", axis, 1),
                    .dilation = option_extent(site, "dilation", axis, 1)};
     slide.stride = option_extent(site, "stride", axis, conv ? 1 : slide.size);
@@ -27,7 +26,7 @@ static Slide read_slide(const Site *site, int axis) {
         output = (input + slide.stride - 1) / slide.stride;
         slide.pad = max_int(0, (output - 1) * slide.stride + span - input) / 2;
     }
-    ck_assert_int_eq(length_of(site->layer->shape, axis), output);
+    ck_assert_int_eq(axis_length(site->layer->shape, axis), output);
     return slide;
 }
 
@@ -95,6 +94,8 @@ static void pool(Site *site) {
     for (size_t i = 0; i < site->size; i++) {
         int row = (int)(i / shape.channels);
         Cell *best = constant(-INFINITY);
+        Cell *sum = constant(0);
+        int count = 0;
         for (int tap = 0; tap < down.size * across.size; tap++) {
             int y = reach(down, row / shape.width % shape.height, tap / across.size);
             int x = reach(across, row % shape.width, tap % across.size);
@@ -103,11 +104,63 @@ static void pool(Site *site) {
             Cell *cell =
                 site_at(site->inputs[0], row / shape_pixels(shape), y, x)[i % shape.channels];
             best = cell->value > best->value ? cell : best;
+            sum = plus(sum, cell);
+            count++;
         }
-        site->values[i] = best;
+        if (strcmp(option_text(site, "count_pad", "yes"), "yes") == 0)
+            count = down.size * across.size;
+        site->values[i] = is_op(site, "maxpool") ? best : scaled(sum, 1.0 / count);
+    }
+}
+
+static void globalpool(Site *site) {
+    Shape input = site->inputs[0]->layer->shape;
+    for (size_t i = 0; i < site->size; i++) {
+        Cell **first =
+            site_at(site->inputs[0], (int)(i / input.channels), 0, 0) + i % input.channels;
+        Cell *sum = constant(0);
+        for (size_t pixel = 0; pixel < (size_t)shape_pixels(input); pixel++)
+            sum = plus(sum, first[pixel * input.channels]);
+        site->values[i] = scaled(sum, 1.0 / shape_pixels(input));
+    }
+}
+
+// Where an output position lies on the input.
+static double source_position(const Site *site, int axis, int position) {
+    double from = axis_length(site->inputs[0]->layer->shape, axis);
+    double to = axis_length(site->layer->shape, axis);
+    if (strcmp(option_text(site, "mode", "nearest"), "nearest") == 0)
+        return floor(position * from / to);
+    if (strcmp(option_text(site, "align_corners", "no"), "yes") == 0)
+        return position * (from - 1) / fmax(1, to - 1);
+    return fmax(0, (position + 0.5) * from / to - 0.5);
+}
+
+static void upsample(Site *site) {
+    Shape shape = site->layer->shape;
+    Shape input = site->inputs[0]->layer->shape;
+    for (int axis = 0; axis < 2; axis++)
+        ck_assert_int_eq(axis_length(shape, axis),
+                         site->layer->like
+                             ? axis_length(site->layer->like->shape, axis)
+                             : axis_length(input, axis) * option_extent(site, "scale", axis, 1));
+    for (int row = 0; row < site->batch * shape_pixels(shape); row++) {
+        double y = source_position(site, 0, row / shape.width % shape.height);
+        double x = source_position(site, 1, row % shape.width);
+        Cell **values = site->values + (size_t)row * shape.channels;
+        for (int corner = 0; corner < 4; corner++) {
+            int at[] = {(int)y + corner / 2, (int)x + corner % 2};
+            double share = (1 - fabs(y - at[0])) * (1 - fabs(x - at[1]));
+            Cell **cells =
+                site_at(site->inputs[0], row / shape_pixels(shape),
+                        min_int(at[0], input.height - 1), min_int(at[1], input.width - 1));
+            for (int c = 0; c < shape.channels; c++)
+                values[c] = plus(corner ? values[c] : constant(0), scaled(cells[c], share));
+        }
     }
 }
 
 const Definition window_definitions[] = {
-    {"conv", product}, {"deconv", product}, {"dense", product}, {"maxpool", pool}, {NULL, NULL},
+    {"conv", product}, {"deconv", product},        {"dense", product},     {"maxpool", pool},
+    {"avgpool", pool}, {"globalpool", globalpool}, {"upsample", upsample}, {NULL, NULL},
 };

@@ -1,0 +1,96 @@
+// Nearest and bilinear resizing, by whole factors or to another layer's size.
+#include "ops/upsample/upsample_kernels.h"
+#include "ops/window_options.h"
+
+static int common_divisor(int a, int b) { return b ? common_divisor(b, a % b) : a; }
+
+// False if the positions along the axis do not fit in 31 bits.
+static bool plan_stretch(Stretch *stretch, int inputs, int64_t outputs, bool bilinear,
+                         bool corners) {
+    if (outputs > INT32_MAX)
+        return false;
+    int64_t step = corners ? max_int(1, inputs - 1) : inputs;
+    int64_t unit = corners && inputs > 1 ? max_int(1, (int)outputs - 1) : outputs;
+    int common = common_divisor((int)step, (int)unit);
+    step /= common;
+    unit /= common;
+    // Pixel centres lie half a step in.
+    int64_t start = bilinear && !corners ? step - unit : 0;
+    int halves = bilinear && !corners ? 2 : 1;
+    if ((outputs + 2) * step + unit > INT32_MAX / 2)
+        return false;
+    *stretch = (Stretch){inputs, (int)outputs, (int)start, divisor_of((int)step * halves),
+                         divisor_of((int)unit * halves)};
+    return true;
+}
+
+static bool configure(Layer *layer, const OpContext *context) {
+    static const char *const modes[] = {"nearest", "bilinear"};
+    UpsampleArguments *plan = layer->parameters;
+    Settings *options = &layer->options;
+    Shape input = layer->inputs[0]->shape;
+    plan->bilinear = settings_choice(options, "mode", 0, modes, COUNT_OF(modes));
+    bool corners = settings_flag(options, "align_corners", false);
+    Pair scale = read_pair(layer, "scale", (Pair){{1, 0}}, 1);
+    if (corners && !plan->bilinear)
+        settings_reject(options, "align_corners", "needs mode=bilinear");
+    if (!settings_find(options, "scale") == !layer->like)
+        settings_reject(options, "scale", "needs either 'scale' or 'like', and not both");
+    if (!require_pixels(layer, context))
+        return false;
+    if (layer->like && layer->like->shape.axes != input.axes)
+        return fail_layer(
+            layer, context, "upsample cannot change the number of axes, but %s and %s",
+            describe_layer(layer->inputs[0], context), describe_layer(layer->like, context));
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t length = layer->like
+                             ? axis_length(layer->like->shape, axis)
+                             : (int64_t)axis_length(input, axis) * max_int(1, scale.axis[axis]);
+        if (!plan_stretch(&plan->stretch[axis], axis_length(input, axis), length, plan->bilinear,
+                          corners))
+            return fail_layer(layer, context,
+                              "upsample: the least common multiple of an axis's two lengths "
+                              "passes the limit of 2^30");
+    }
+    layer->shape = (Shape){input.axes, plan->stretch[AXIS_Y].outputs, plan->stretch[AXIS_X].outputs,
+                           input.channels};
+    return true;
+}
+
+static Value *resample(Builder *builder, const Kernel *kernel, UpsampleArguments arguments,
+                       const Value *from, Shape shape) {
+    Value *result = new_value(builder, shape);
+    arguments.width = divisor_of(shape.width);
+    arguments.source = source_of(builder, from);
+    arguments.sink = sink_of(builder, result);
+    emit(builder, kernel, grid_over(builder, shape), &arguments, sizeof arguments);
+    return result;
+}
+
+static void forward(Builder *builder, Node *node) {
+    node->output =
+        resample(builder, &upsample_forward, *(UpsampleArguments *)node->layer->parameters,
+                 node->inputs[0], node->layer->shape);
+}
+
+static void backward(Builder *builder, Node *node) {
+    UpsampleArguments plan = *(UpsampleArguments *)node->layer->parameters;
+    Value *gradient = node->output_gradient;
+    Shape shape = node->inputs[0]->shape;
+    if (shape.axes == 2) {
+        plan.axis = AXIS_Y;
+        gradient = resample(builder, &upsample_backward, plan, gradient,
+                            (Shape){2, shape.height, gradient->shape.width, shape.channels});
+    }
+    plan.axis = AXIS_X;
+    node->input_gradients[0] = resample(builder, &upsample_backward, plan, gradient, shape);
+}
+
+const Op upsample_op = {.name = "upsample",
+                        .fewest_inputs = 1,
+                        .most_inputs = 1,
+                        .parameters_size = sizeof(UpsampleArguments),
+                        .takes_like = true,
+                        .configure = configure,
+                        .forward = forward,
+                        .backward = backward};

@@ -1,0 +1,84 @@
+#include "ops/upsample/upsample_kernels.h"
+
+INLINE int place_of(Stretch stretch, int output) {
+    return max_int(0, output * stretch.step.value + stretch.start);
+}
+
+// How far an output lies past the input before it. Past the last input it takes that one alone.
+INLINE float fraction_past(Stretch stretch, int output, int input) {
+    int past =
+        input + 1 < stretch.inputs ? place_of(stretch, output) - input * stretch.unit.value : 0;
+    return (float)past * (1 / (float)stretch.unit.value);
+}
+
+INLINE Vec between(Vec first, Vec second, float fraction) {
+    return vec_fma(vec(fraction), second - first, first);
+}
+
+INLINE Vec blend(const UpsampleArguments *args, const Reader *reader, size_t corner, int y, int x,
+                 int row, int column) {
+    Stretch down = args->stretch[AXIS_Y];
+    Stretch across = args->stretch[AXIS_X];
+    size_t below = corner + (row + 1 < down.inputs ? across.inputs : 0);
+    int right = column + 1 < across.inputs;
+    float fraction = fraction_past(across, x, column);
+    return between(between(read_row(reader, corner), read_row(reader, corner + right), fraction),
+                   between(read_row(reader, below), read_row(reader, below + right), fraction),
+                   fraction_past(down, y, row));
+}
+
+TILE_KERNEL(upsample_forward, UpsampleArguments) {
+    Stretch down = args->stretch[AXIS_Y];
+    Stretch across = args->stretch[AXIS_X];
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    Writer writer = open_writer();
+    for (int i = 0; i < tile.rows;) {
+        int y = quotient(tile.row + i, args->width);
+        int row = quotient(place_of(down, y), down.unit);
+        size_t line = ((size_t)tile.sample * down.inputs + row) * across.inputs;
+        for (int x = tile.row + i - y * across.outputs; x < across.outputs && i < tile.rows;
+             x++, i++) {
+            int column = quotient(place_of(across, x), across.unit);
+            write_row(&args->sink, &writer, tile, i,
+                      args->bilinear ? blend(args, &reader, line + column, y, x, row, column)
+                                     : read_row(&reader, line + column));
+        }
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
+// The first output that lies at or past an input.
+INLINE int first_from(Stretch stretch, int input) {
+    if (input <= 0 || input >= stretch.inputs)
+        return input <= 0 ? 0 : stretch.outputs;
+    int distance = max_int(0, input * stretch.unit.value - stretch.start);
+    return min_int(stretch.outputs, quotient(distance + stretch.step.value - 1, stretch.step));
+}
+
+// A gather along one axis: each position adds its share of the outputs that read it, in order.
+TILE_KERNEL(upsample_backward, UpsampleArguments) {
+    bool down = args->axis == AXIS_Y;
+    Stretch stretch = down ? args->stretch[AXIS_Y] : args->stretch[AXIS_X];
+    size_t long_width = args->stretch[AXIS_X].outputs;
+    size_t height = down ? stretch.outputs : args->stretch[AXIS_Y].inputs;
+    size_t apart = down ? long_width : 1;
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    Writer writer = open_writer();
+    for (int i = 0; i < tile.rows; i++) {
+        int y = quotient(tile.row + i, args->width);
+        int x = tile.row + i - y * args->width.value;
+        int input = down ? y : x;
+        size_t line = tile.sample * height * long_width + (down ? (size_t)x : y * long_width);
+        int middle = first_from(stretch, input);
+        int end = first_from(stretch, input + 1);
+        Vec sum = vec(0);
+        for (int at = args->bilinear ? first_from(stretch, input - 1) : middle; at < end; at++) {
+            float share = !args->bilinear ? 1
+                          : at < middle   ? fraction_past(stretch, at, input - 1)
+                                          : 1 - fraction_past(stretch, at, input);
+            sum = vec_fma(read_row(&reader, line + at * apart), vec(share), sum);
+        }
+        write_row(&args->sink, &writer, tile, i, sum);
+    }
+    close_writer(&args->sink, &writer, tile);
+}
