@@ -9,7 +9,7 @@ indices are int64, with -1 for an ignored label.
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 
 import torch
@@ -84,9 +84,23 @@ def deconv(site: Site) -> Operation:
     )
 
 
-def pool(family: str, site: Site) -> Operation:
+def pool(site: Site, family: str, **options: object) -> Operation:
     size = site.extents("size", 1)
-    return site.module(family, size, site.extents("stride", size), site.extents("pad", 0))
+    return site.module(
+        family, size, site.extents("stride", size), site.extents("pad", 0), **options
+    )
+
+
+def globalpool(site: Site) -> Operation:
+    axes, keep = tuple(range(2, 2 + site.axes)), site.flag("keep", False)
+    return lambda x: x.mean(axes, keep)
+
+
+def upsample(site: Site) -> Operation:
+    if site.options.get("mode") != "bilinear":
+        return nn.Upsample(tuple(site.lengths))
+    mode, corners = "bilinear" if site.axes == 2 else "linear", site.flag("align_corners", False)
+    return nn.Upsample(tuple(site.lengths), mode=mode, align_corners=corners)
 
 
 def batchnorm(site: Site) -> Operation:
@@ -118,7 +132,11 @@ OPS: dict[str, Callable[[Site], Operation]] = {
     "deconv": deconv,
     "dense": lambda site: nn.Linear(site.input_channels, site.channels, site.flag("bias", True)),
     "flatten": lambda _: nn.Flatten(),
-    "maxpool": partial(pool, "MaxPool"),
+    "maxpool": lambda site: pool(site, "MaxPool"),
+    "avgpool": lambda site: pool(site, "AvgPool", count_include_pad=site.flag("count_pad", True)),
+    "globalpool": globalpool,
+    "upsample": upsample,
+    "dropout": lambda site: nn.Dropout(site.number("rate", 0.5)),
     "batchnorm": batchnorm,
     "relu": lambda _: nn.ReLU(),
     "add": lambda _: lambda *inputs: reduce(torch.add, inputs),
