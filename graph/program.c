@@ -14,6 +14,7 @@ static int run_pass(Program *program, const State *state) {
                          .bits = options.bits,
                          .seed = options.seed,
                          .training = options.training,
+                         .engines = options.engines,
                          .fusion = !options.without_fusion,
                          .placed = program->placed};
     char *next = program->memory;

@@ -8,6 +8,7 @@ typedef struct {
     int batch, bits;
     uint64_t seed;
     bool training;
+    EnginePolicy engines;
     // For tests, which show that neither changes a result.
     bool without_fusion, without_reuse;
 } ProgramOptions;

@@ -41,10 +41,19 @@ Fault fault_here(const Builder *builder) {
     return (Fault){report ? &report->fault : NULL, builder->position};
 }
 
+void reopen_launch(Builder *builder) { builder->launch_count--; }
+
+Launch *close_launch(Builder *builder) {
+    Launch *launch = &builder->launches[builder->launch_count++];
+    launch->bytes += builder->pending_bytes;
+    builder->pending_bytes = 0;
+    builder->offered_moments = NULL;
+    return launch;
+}
+
 Launch *emit(Builder *builder, const Kernel *kernel, Grid grid, const void *arguments,
              size_t size) {
-    Launch *launch = POOL_PUSH(builder->pool, builder->launches, builder->launch_count);
-    *launch = (Launch){
+    *POOL_PUSH(builder->pool, builder->launches, builder->launch_count) = (Launch){
         .kernel = kernel,
         .arguments = pool_copy(builder->pool, arguments, size),
         .grid = grid,
@@ -52,8 +61,7 @@ Launch *emit(Builder *builder, const Kernel *kernel, Grid grid, const void *argu
         .wait_event = -1,
         .record_event = -1,
         .layer = builder->layer,
-        .bytes = builder->pending_bytes,
     };
-    builder->pending_bytes = 0;
-    return launch;
+    reopen_launch(builder);
+    return close_launch(builder);
 }

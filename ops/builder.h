@@ -34,12 +34,20 @@ typedef struct {
     bool writes;
 } Access;
 
+// How a GPU's engines are picked. The likeliest takes the least memory.
+typedef enum {
+    ENGINES_FASTEST,
+    ENGINES_LIKELIEST,
+    ENGINES_UNCHECKED, // the likeliest, without running anything: for sizes only
+} EnginePolicy;
+
 typedef struct {
     Pool *pool;
     Device *device; // for its kind and limits only
     int batch, bits;
     uint64_t seed;
     bool training, fusion;
+    EnginePolicy engines;
     Ref step_inputs, step_report;
 
     // These mark the launches that follow.
@@ -52,6 +60,11 @@ typedef struct {
     Access *accesses;
     int buffer_count, launch_count, access_count;
     size_t pending_bytes;
+
+    // Set after a launch that can also take the slot moments of the tensor that it writes: that
+    // tensor's buffer, and the place among the launch's arguments that asks for them.
+    int summarized_buffer;
+    struct SlotMoments *offered_moments;
 
     // Null in the first pass.
     const Buffer *placed;
@@ -83,6 +96,10 @@ static inline Grid grid_of(int samples, int rows, int channels) {
 
 // Copies the arguments. The result is valid until the next launch is added.
 Launch *emit(Builder *builder, const Kernel *kernel, Grid grid, const void *arguments, size_t size);
+
+// Uses declared between these two calls are the last launch's.
+void reopen_launch(Builder *builder);
+Launch *close_launch(Builder *builder);
 
 #define EMIT(builder, kernel, grid, Arguments, ...)                                                \
     emit(builder, &(kernel), grid, &(Arguments){__VA_ARGS__}, sizeof(Arguments))

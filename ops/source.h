@@ -41,6 +41,11 @@ INLINE Vec load_row(Rows rows, size_t row, int lanes) {
     return vec_load(rows.data + row * rows.stride, lanes);
 }
 
+INLINE void prefetch_rows(Rows rows, size_t first, int count) {
+    if (rows.data)
+        tile_prefetch(rows.data + first * rows.stride, rows.stride, count);
+}
+
 INLINE Reader open_reader(const Source *source, int channel, int lanes) {
     Reader reader;
     reader.source.base = rows_from_channel(source->base, channel);
@@ -91,6 +96,16 @@ INLINE Vec read_rows(const Reader *reader, size_t row, size_t slope_input_row) {
 }
 
 INLINE Vec read_row(const Reader *reader, size_t row) { return read_rows(reader, row, row); }
+
+// For a kernel that reads the source's rows as its own.
+INLINE void prefetch_source(const Reader *reader, Tile tile) {
+    const Source *source = &reader->source;
+    int rows = reader->lanes ? tile.rows : 0;
+    prefetch_rows(source->base, tile.offset, rows);
+    prefetch_rows(source->gate, tile.offset, rows);
+    if (source->slope_input.data != source->gate.data)
+        prefetch_rows(source->slope_input, tile.offset, rows);
+}
 
 // The least and greatest values of a slot, which a table holds as two rows.
 typedef struct {

@@ -16,7 +16,8 @@
 //   tile_raise_one(tile, to, v)       *to = max(*to, all of v's lanes), atomically; v >= +0
 //   tile_add_one(tile, to, ints)      *to += all of the lanes, atomically and wrapping
 //   raise_word(to, word)              *to = max(*to, word), atomically
-// The last four are not collectives: threads may call them any number of times.
+//   tile_prefetch(from, stride, rows) a hint that this call will soon read those rows
+// The last five are not collectives: threads may call them any number of times.
 #pragma once
 
 #include "runtime/launch.h"

@@ -67,6 +67,14 @@ static_assert(TILE_ROWS == 4, "tile_sum adds four rows");
 INLINE Vec tile_max(Tile, Vec value) { return combine_parts<vec_max>(value); }
 INLINE Vec tile_min(Tile, Vec value) { return combine_parts<vec_min>(value); }
 
+// A thread handles its rows in turn, which alone keeps too few loads in flight to fill the bus.
+INLINE void tile_prefetch(const float *from, int stride, int rows) {
+    UNROLLED
+    for (int i = 0; i < TILE_ROWS; i++)
+        if (i < rows)
+            prefetch(from + (size_t)i * stride);
+}
+
 // Atomics on one address run one after another, so a warp sends one for all its threads.
 template <bool ADD> INLINE void update_word(uint32_t *to, uint32_t word) {
 #if HAS_SM_80

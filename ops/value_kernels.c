@@ -3,6 +3,8 @@
 TILE_KERNEL(store_value, StoreArguments) {
     Reader first = open_reader(&args->first, tile.channel, tile.lanes);
     Reader second = open_reader(&args->second, tile.channel, tile.lanes);
+    prefetch_source(&first, tile);
+    prefetch_source(&second, tile);
     Writer writer = open_writer();
     for (int i = 0; i < tile.rows; i++) {
         Vec value = read_row(&first, tile.offset + i);
@@ -15,6 +17,7 @@ TILE_KERNEL(store_value, StoreArguments) {
 
 TILE_KERNEL(summarize_slots, SummaryArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    prefetch_source(&reader, tile);
     Bounds bounds = no_bounds();
     Vec guard = vec(0);
     Vec terms[TILE_ROWS];

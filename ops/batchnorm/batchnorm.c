@@ -60,14 +60,26 @@ static Ref merge_groups(Builder *builder, Ref groups, Grid grid, int unit, int t
     return groups;
 }
 
+static void emit_slot_moments(Builder *builder, Grid grid, View input, Ref moments, Ref bounds) {
+    SlotMomentsArguments *offered = builder->offered_moments;
+    if (offered && builder->summarized_buffer == input.ref.buffer && input.stride == grid.channels) {
+        reopen_launch(builder);
+        *offered = (SlotMomentsArguments){{address_of(builder, input.ref), input.stride},
+                                          writes(builder, moments), writes(builder, bounds), grid.channels};
+        close_launch(builder);
+        return;
+    }
+    EMIT(builder, slot_moments, grid, SlotMomentsArguments, .input = rows_of(builder, input),
+         .moments = writes(builder, moments), .bounds = writes(builder, bounds),
+         .channels = grid.channels);
+}
+
 static Ref batch_moments(Builder *builder, Value *input) {
     View stored = value_store(builder, input);
     Grid grid = reduction_grid(builder, input->shape);
     Ref moments = new_slot_pairs(builder, grid);
     Ref bounds = claim_bounds(builder, input);
-    EMIT(builder, slot_moments, grid, SlotMomentsArguments, .input = rows_of(builder, stored),
-         .moments = writes(builder, moments), .bounds = writes(builder, bounds),
-         .channels = grid.channels);
+    emit_slot_moments(builder, grid, stored, moments, bounds);
     moments = merge_groups(builder, moments, grid, SLOT_ROWS, grid.rows);
     return merge_groups(builder, moments, grid_of(1, grid.samples, grid.channels), grid.rows,
                         grid.samples * grid.rows);

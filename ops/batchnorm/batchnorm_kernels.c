@@ -1,23 +1,6 @@
 #include "ops/batchnorm/batchnorm_kernels.h"
 
-// Two passes over a slot that is in cache or registers, so a large mean costs no precision.
-TILE_KERNEL(slot_moments, SlotMomentsArguments) {
-    Rows input = rows_from_channel(args->input, tile.channel);
-    Bounds bounds = no_bounds();
-    Vec values[TILE_ROWS];
-    Vec terms[TILE_ROWS];
-    EACH_ROW (tile, i) {
-        terms[i] = values[i] = load_row(input, tile.offset + i, tile.lanes);
-        widen_bounds(&bounds, values[i]);
-    }
-    store_bounds(args->bounds, args->channels, tile, bounds);
-    Vec sum = tile_sum(tile, terms);
-    Vec mean = sum / vec((float)tile.slot_rows);
-    EACH_ROW (tile, i) {
-        terms[i] = (values[i] - mean) * (values[i] - mean);
-    }
-    store_slot_pair(args->moments, args->channels, tile, sum, tile_sum(tile, terms));
-}
+TILE_KERNEL(slot_moments, SlotMomentsArguments) { take_slot_moments(args, tile); }
 
 // How many values `groups` groups hold, from the sample's group `first`.
 INLINE Vec values_in(const MergeMomentsArguments *args, int first, int groups) {
@@ -94,6 +77,7 @@ TILE_KERNEL(slope_coefficients, SlopeArguments) {
 
 TILE_KERNEL(norm_gradient_sums, NormSumsArguments) {
     Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
+    prefetch_source(&reader, tile);
     Rows input = rows_from_channel(args->input, tile.channel);
     Vec mean = vec_load(args->norm + NORM_MEAN * args->channels + tile.channel, tile.lanes);
     Bounds bounds = no_bounds();

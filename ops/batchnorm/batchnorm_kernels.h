@@ -1,14 +1,6 @@
 #pragma once
 
-#include "ops/source.h"
-
-// A table of moments has two rows for each group of values: their sum, and the sum of their
-// squared deviations from their own mean.
-typedef struct {
-    Rows input;
-    float *moments, *bounds;
-    int channels;
-} SlotMomentsArguments;
+#include "ops/moments.h"
 
 // Merges each slot of groups. A sample has `total` values, `unit` in each group but its last.
 typedef struct {

@@ -146,6 +146,8 @@ TILE_KERNEL(round_data, RoundDataArguments) {
     rounder.dither_key = args->step ? args->step->dither_key * args->salt : 0;
 
     bool paired = args->by_channel.data && args->by_channel.layout.format == COPY_SAMPLE_PAIRS;
+    if (!paired)
+        prefetch_source(&rounder.reader, tile);
     int unit = quotient(tile.row, args->pixels);
     int pixel = tile.row - unit * args->pixels.value;
     for (int left = tile.rows; left > 0; unit++, pixel = 0) {

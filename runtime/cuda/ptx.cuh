@@ -23,6 +23,10 @@ DEVICE unsigned shared_address(const void *pointer) {
     return (unsigned)__cvta_generic_to_shared(pointer);
 }
 
+DEVICE void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
 #define COPY_ASYNC(level)                                                                          \
     asm volatile("cp.async." level ".shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), \
                  "l"(__cvta_generic_to_global(from)), "r"(present ? 16 : 0)                        \

@@ -161,27 +161,59 @@ void experiment_close(Experiment *experiment) {
     pool_release(&experiment->pool);
 }
 
-void experiment_plan_training(Experiment *experiment, Step *step) {
+static void plan_step(Experiment *experiment, Step *step, int batch, bool training,
+                      EnginePolicy engines) {
     const TrainOptions *train = &experiment->train;
-    *step = (Step){
-        .graph = experiment->graph, .state = &experiment->state, .optimizer = &train->optimizer};
+    *step = (Step){.graph = experiment->graph,
+                   .state = &experiment->state,
+                   .optimizer = training ? &train->optimizer : NULL,
+                   .reports_outputs = !training};
     step_plan(step,
-              (ProgramOptions){.batch = train->batch, .bits = train->bits, .seed = train->seed});
+              (ProgramOptions){
+                  .batch = batch, .bits = train->bits, .seed = train->seed, .engines = engines});
+}
+
+// A GPU also stages feeds, and cannot page the training step out while it validates.
+static size_t bytes_needed(Experiment *experiment, const Step *step) {
+    const Device *device = experiment->device;
+    size_t bytes = program_bytes(&step->program);
+    if (device->target == ON_CUDA)
+        bytes += device->depth * step->program.recording.feed_bytes;
+    if (!step->optimizer)
+        return bytes;
+    if (device->target == ON_CUDA && experiment->info->counts[SPLIT_VAL]) {
+        Step validation;
+        plan_step(experiment, &validation, step->program.options.batch, false, ENGINES_UNCHECKED);
+        bytes += bytes_needed(experiment, &validation);
+        step_close(&validation);
+    }
+    return bytes + state_bytes(&experiment->state);
 }
 
 static size_t bytes_for_batch(Experiment *experiment, int batch) {
-    Experiment smaller = *experiment;
-    smaller.train.batch = batch;
     Step step;
-    experiment_plan_training(&smaller, &step);
-    size_t bytes = state_bytes(&experiment->state) + program_bytes(&step.program);
+    plan_step(experiment, &step, batch, true, ENGINES_UNCHECKED);
+    size_t bytes = bytes_needed(experiment, &step);
     step_close(&step);
     return bytes;
 }
 
+// A step that cannot fit a GPU is planned without running anything there, to be refused quickly.
+void experiment_plan_training(Experiment *experiment, Step *step) {
+    const Device *device = experiment->device;
+    int batch = experiment->train.batch;
+    bool on_gpu = device->target == ON_CUDA;
+    bool too_large = on_gpu && bytes_for_batch(experiment, batch) > device->capacity;
+    plan_step(experiment, step, batch, true, too_large ? ENGINES_UNCHECKED : ENGINES_FASTEST);
+    if (on_gpu && !too_large && bytes_needed(experiment, step) > device->capacity) {
+        step_close(step);
+        plan_step(experiment, step, batch, true, ENGINES_LIKELIEST);
+    }
+}
+
 static bool check_memory(Experiment *experiment, const Step *step, Error *error) {
     const Device *device = experiment->device;
-    size_t needed = state_bytes(&experiment->state) + program_bytes(&step->program);
+    size_t needed = bytes_needed(experiment, step);
     if (needed <= device->capacity)
         return true;
     int fits = 0;

@@ -5,6 +5,7 @@
 typedef struct {
     size_t parameters;
     double operations;
+    const char *engines; // of its products, in the order they run
 } Cost;
 
 // By layer, with the totals last.
@@ -22,8 +23,11 @@ static Cost *find_costs(Experiment *experiment, const Recording *recording) {
     }
     for (int i = 0; i < recording->launch_count; i++) {
         const Launch *launch = &recording->launches[i];
-        costs[json_integer_value(json_object_get(indices, launch->layer))].operations +=
-            launch->operations;
+        Cost *cost = &costs[json_integer_value(json_object_get(indices, launch->layer))];
+        cost->operations += launch->operations;
+        if (launch->operations > 0 && experiment->device->target == ON_CUDA)
+            cost->engines = pool_format(&experiment->pool, "%s %s", cost->engines ? cost->engines : " ",
+                                        launch->kernel->name);
         total->operations += launch->operations;
     }
     json_decref(indices);
@@ -101,7 +105,8 @@ static void print_table(const Experiment *experiment, const Program *program, co
     int width = (int)strlen("layer");
     for (int i = 0; i < graph->layer_count; i++)
         width = max_int(width, (int)strlen(graph->layers[i]->name));
-    printf("%-*s  %-13s %-14s %11s %9s\n", width, "layer", "op", "shape", "parameters", "GFLOP");
+    printf("%-*s  %-13s %-14s %11s %9s%s\n", width, "layer", "op", "shape", "parameters", "GFLOP",
+ experiment->device->target == ON_CUDA ? "  engines: forward, weight gradient, input gradient" : "");
     for (int i = 0; i < graph->layer_count; i++) {
         const Layer *layer = graph->layers[i];
         printf("%-*s  %-13s %-*s", width, layer->name, layer->op ? layer->op->name : "",
@@ -111,7 +116,7 @@ static void print_table(const Experiment *experiment, const Program *program, co
             printf(" %11zu", costs[i].parameters);
         if (costs[i].operations > 0)
             printf(" %9.3f", costs[i].operations * 1e-9);
-        putchar('\n');
+        puts(costs[i].engines ? costs[i].engines : "");
     }
     const Cost *total = &costs[graph->layer_count];
     size_t state = state_bytes(&experiment->state);

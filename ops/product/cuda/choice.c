@@ -211,7 +211,11 @@ static const Engine *choose(const Builder *builder, const Candidates *candidates
 
 const Engine *cuda_engine_for(const Builder *builder, Product *product) {
     Candidates candidates = list_candidates(builder, product);
-    const Engine *engine = candidates.count ? choose(builder, &candidates) : NULL;
+    if (builder->engines != ENGINES_FASTEST)
+        candidates.count = min_int(candidates.count, 1);
+    const Engine *engine = candidates.products[0].engine;
+    if (engine && builder->engines != ENGINES_UNCHECKED)
+        engine = choose(builder, &candidates);
     for (int i = 0; i < candidates.count; i++)
         if (candidates.products[i].engine == engine)
             *product = candidates.products[i];

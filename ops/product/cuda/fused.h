@@ -13,6 +13,7 @@
 // Integer sums have no order, so blocks may split the terms and add their parts atomically.
 #pragma once
 
+#include "ops/moments.h"
 #include "ops/product/operands.h"
 
 enum {
@@ -58,6 +59,7 @@ typedef struct {
     unsigned long long *totals;
     unsigned *arrivals;
     Finish finish;
+    SlotMomentsArguments moments; // for a batch norm that follows, if a tile is a slot
 } FusedArguments;
 
 // The part of the result that a block computes, and how its warps share that.

@@ -198,6 +198,26 @@ DEVICE void finish_tiles(const int64_t *sums, const FusedArguments &args, const 
         check_guard(finish->fault, guard, LANES);
 }
 
+// The block's threads are laid out as a tile kernel's would be for a whole slot.
+enum { SLOT_PARTS = SLOT_ROWS / TILE_ROWS };
+
+// Reads the block's results back while they are in the cache.
+DEVICE void take_moments(const FusedArguments &args, const Work &work, int columns) {
+    __syncthreads();
+    Tile tile = {};
+    tile.slot = work.first_row / SLOT_ROWS;
+    tile.slot_rows = SLOT_ROWS;
+    tile.rows = TILE_ROWS;
+    tile.offset = (size_t)work.first_row + threadIdx.y * TILE_ROWS;
+    tile.leader = threadIdx.y == 0;
+    for (int first = 0; first < columns; first += (int)blockDim.x * LANES) {
+        int column = work.first_column + first + (int)threadIdx.x * LANES;
+        tile.lanes = clamp_int(args.columns - column, 0, LANES);
+        tile.channel = work.group * args.columns + (tile.lanes ? column : 0);
+        take_slot_moments(&args.moments, tile);
+    }
+}
+
 // As many as fit a multiprocessor without spilling registers.
 constexpr int resident_blocks(int shape, bool for_weights) {
     return shape == TILE_128_64                  ? 1
@@ -221,7 +241,7 @@ static __global__ void __launch_bounds__(Block<SHAPE>::THREADS, resident_blocks(
     typedef Block<SHAPE> B;
     enum { DOWN = B::DOWN, ACROSS = B::ACROSS, COUNT = DOWN * ACROSS * 4 };
     Work work = work_of_block<FOR_WEIGHTS>(args, B::ROWS, B::COLUMNS);
-    int thread = (int)threadIdx.x, warp = thread / WARP_THREADS, lane = thread % WARP_THREADS;
+    int thread = thread_in_block(), warp = thread / WARP_THREADS, lane = thread % WARP_THREADS;
     int row = warp % B::WARPS_DOWN * DOWN * 16, column = warp / B::WARPS_DOWN * ACROSS * 8;
     Sums<DOWN, ACROSS> parts = {};
     sum_terms<Loader<B::ROWS, B::COLUMNS, B::THREADS, FOR_WEIGHTS>>(parts, args, work, thread, row,
@@ -234,9 +254,12 @@ static __global__ void __launch_bounds__(Block<SHAPE>::THREADS, resident_blocks(
         sums[n] = (int64_t)parts.high[i][j][r] * high_weight +
                   (int64_t)parts.middle[i][j][r] * 256 + (uint32_t)parts.low[i][j][r];
     }
-    if (gridDim.y == 1 || gather_splits<COUNT, B::THREADS>(sums, args, thread))
-        finish_tiles<DOWN, ACROSS, FOR_WEIGHTS>(sums, args, work, work.first_row + row + lane / 4,
-                                                work.first_column + column + lane % 4 * 2);
+    if (gridDim.y > 1 && !gather_splits<COUNT, B::THREADS>(sums, args, thread))
+        return;
+    finish_tiles<DOWN, ACROSS, FOR_WEIGHTS>(sums, args, work, work.first_row + row + lane / 4,
+                                            work.first_column + column + lane % 4 * 2);
+    if (!FOR_WEIGHTS && B::ROWS == SLOT_ROWS && args.moments.moments)
+        take_moments(args, work, B::COLUMNS);
 #endif
 }
 
@@ -245,7 +268,7 @@ template <int SHAPE> static void launch_shape(CudaQueue *queue, const FusedArgum
     if (args.tile_shape == SHAPE)
         launch_kernel(queue,
                       args.for_weights ? fused_entry<SHAPE, true> : fused_entry<SHAPE, false>,
-                      dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS),
+                      dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS / SLOT_PARTS, SLOT_PARTS),
                       sizeof(uint4[STAGES][B::ROWS + B::COLUMNS][STEP_CHUNKS]), args);
     else if constexpr (SHAPE + 1 < TILE_SHAPE_COUNT)
         launch_shape<SHAPE + 1>(queue, args);

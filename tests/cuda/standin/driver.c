@@ -2,7 +2,7 @@
 #include "tests/cuda/standin/internal.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_PARAMETER_BYTES = 4096, DEFAULT_SHARED_LIMIT = 48 << 10, MOST_KERNELS = 256 };
@@ -14,6 +14,13 @@ Standin standin = {.driver_version = CUDART_VERSION,
                    .multiprocessors = 2,
                    .memory = (size_t)8 << 30,
                    .cublas_version = 130100};
+
+// For runs of the command. A step that does not fit is planned without running any kernel.
+__attribute__((constructor)) static void read_environment(void) {
+    const char *mebibytes = getenv("STANDIN_MIB");
+    if (mebibytes)
+        standin.memory = strtoull(mebibytes, NULL, 10) << 20;
+}
 
 static const char *broken_rule, *fault;
 

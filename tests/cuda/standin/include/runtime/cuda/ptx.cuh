@@ -10,6 +10,7 @@ DEVICE void *shared_memory(void) { return running.shared; }
 template <bool REREAD> DEVICE void copy_async(void *to, const void *from, bool present) {
     start_copy(to, from, present);
 }
+DEVICE void prefetch(const void *address) { (void)*(const volatile char *)address; }
 DEVICE void commit_copies(void) { close_copy_group(); }
 template <int PENDING> DEVICE void wait_for_copies(void) { finish_copy_groups(PENDING); }
 
