@@ -1,4 +1,5 @@
-// The moments of a slot, for batch norm's own kernel and for a product that takes them as it writes.
+// The moments of a slot, for batch norm's own kernel and for a product that takes them as it
+// writes.
 #pragma once
 
 #include "ops/source.h"

@@ -13,14 +13,21 @@ static Formula sum_slots(Builder *builder, Formula matrices, Grid grid, Ref into
     return stored_at(into, grid.channels);
 }
 
-void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+static LastSlot sum_to_slot(Builder *builder, Formula matrices, int samples, int rows,
+                            int channels) {
     for (; rows > SLOT_ROWS; rows = divide_up(rows, SLOT_ROWS))
         matrices =
             sum_slots(builder, matrices, grid_of(samples, rows, channels), (Ref){0}, (Ref){0});
-    sum_slots(builder, matrices, grid_of(samples, rows, channels), into, (Ref){0});
+    return (LastSlot){matrices, rows};
 }
 
-void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+    LastSlot last = sum_to_slot(builder, matrices, samples, rows, channels);
+    sum_slots(builder, last.matrix, grid_of(samples, last.rows, channels), into, (Ref){0});
+}
+
+LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int rows,
+                           int channels) {
     // With a power of two of rows, each sample is a subtree of one tree over the whole batch.
     if (rows & (rows - 1)) {
         Ref by_sample = new_floats(builder, (size_t)samples * channels);
@@ -28,7 +35,12 @@ void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int ch
         matrices = stored_at(by_sample, channels);
         rows = 1;
     }
-    sum_rows(builder, matrices, 1, samples * rows, channels, into);
+    return sum_to_slot(builder, matrices, 1, samples * rows, channels);
+}
+
+void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
+    LastSlot last = sum_batch_to_slot(builder, matrices, samples, rows, channels);
+    sum_rows(builder, last.matrix, 1, last.rows, channels, into);
 }
 
 void sum_value(Builder *builder, Value *value, Ref into) {
@@ -36,5 +48,8 @@ void sum_value(Builder *builder, Value *value, Ref into) {
     Formula matrices = value->pieces->values;
     if (grid.rows > 1)
         matrices = sum_slots(builder, matrices, grid, (Ref){0}, claim_bounds(builder, value));
+    Stream stream = builder->stream;
+    builder->stream = STREAM_SIDE;
     sum_batch(builder, matrices, grid.samples, grid_slots_per_sample(grid), grid.channels, into);
+    builder->stream = stream;
 }

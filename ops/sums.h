@@ -10,5 +10,15 @@ void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int cha
 // Sums each matrix's rows, and then the matrices, into one row.
 void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
 
-// The same for a value's pixels. It measures the value on the way, if that is still to do.
+// All of sum_batch but its last launch, for a kernel that sums the rows left and goes on from
+// there.
+typedef struct {
+    Formula matrix;
+    int rows;
+} LastSlot;
+
+LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int rows, int channels);
+
+// sum_batch for a value's pixels. It measures the value on the way, if that is still to do.
+// The rest goes to the side stream, as befits the gradient of a bias.
 void sum_value(Builder *builder, Value *value, Ref into);

@@ -33,7 +33,9 @@ INLINE Vec tile_max(Tile tile, Vec value) { return (void)tile, value; }
 INLINE Vec tile_min(Tile tile, Vec value) { return (void)tile, value; }
 
 // The processor sees the pattern by itself.
-INLINE void tile_prefetch(const float *from, int stride, int rows) { (void)from, (void)stride, (void)rows; }
+INLINE void tile_prefetch(const float *from, int stride, int rows) {
+    (void)from, (void)stride, (void)rows;
+}
 
 typedef uint32_t __attribute__((may_alias)) AliasedWord;
 

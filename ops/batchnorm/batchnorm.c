@@ -46,26 +46,34 @@ static Grid reduction_grid(const Builder *builder, Shape shape) {
                                     : grid_over(builder, shape);
 }
 
-// Merges each sample's groups of `unit` values into one.
-static Ref merge_groups(Builder *builder, Ref groups, Grid grid, int unit, int total) {
-    while (unit < total) {
-        grid.rows = divide_up(total, unit);
+// A sample's `total` values, in groups of `unit` but for the last.
+typedef struct {
+    Ref table;
+    int unit, total;
+} Groups;
+
+// Merges each sample's groups until at most `left` are left.
+static Groups merge_groups(Builder *builder, Groups groups, Grid grid, int left) {
+    while ((grid.rows = divide_up(groups.total, groups.unit)) > left) {
         Ref merged = new_slot_pairs(builder, grid);
-        EMIT(builder, merge_moments, grid, MergeMomentsArguments, .groups = reads(builder, groups),
-             .moments = writes(builder, merged), .channels = grid.channels, .unit = unit,
-             .total = total);
-        groups = merged;
-        unit = (int)min_size((size_t)unit * SLOT_ROWS, total);
+        EMIT(builder, merge_moments, grid, MergeMomentsArguments,
+             .groups = reads(builder, groups.table), .moments = writes(builder, merged),
+             .channels = grid.channels, .unit = groups.unit, .total = groups.total);
+        groups.table = merged;
+        groups.unit = (int)min_size((size_t)groups.unit * SLOT_ROWS, groups.total);
     }
     return groups;
 }
 
 static void emit_slot_moments(Builder *builder, Grid grid, View input, Ref moments, Ref bounds) {
     SlotMomentsArguments *offered = builder->offered_moments;
-    if (offered && builder->summarized_buffer == input.ref.buffer && input.stride == grid.channels) {
+    if (offered && builder->summarized_buffer == input.ref.buffer &&
+        input.stride == grid.channels) {
         reopen_launch(builder);
         *offered = (SlotMomentsArguments){{address_of(builder, input.ref), input.stride},
-                                          writes(builder, moments), writes(builder, bounds), grid.channels};
+                                          writes(builder, moments),
+                                          writes(builder, bounds),
+                                          grid.channels};
         close_launch(builder);
         return;
     }
@@ -74,26 +82,30 @@ static void emit_slot_moments(Builder *builder, Grid grid, View input, Ref momen
          .channels = grid.channels);
 }
 
-static Ref batch_moments(Builder *builder, Value *input) {
+// Leaves the last merge to norm_coefficients, which saves a launch.
+static Groups batch_moments(Builder *builder, Value *input) {
     View stored = value_store(builder, input);
     Grid grid = reduction_grid(builder, input->shape);
     Ref moments = new_slot_pairs(builder, grid);
     Ref bounds = claim_bounds(builder, input);
     emit_slot_moments(builder, grid, stored, moments, bounds);
-    moments = merge_groups(builder, moments, grid, SLOT_ROWS, grid.rows);
-    return merge_groups(builder, moments, grid_of(1, grid.samples, grid.channels), grid.rows,
-                        grid.samples * grid.rows);
+    moments = merge_groups(builder, (Groups){moments, SLOT_ROWS, grid.rows}, grid, 1).table;
+    return merge_groups(builder, (Groups){moments, grid.rows, grid.samples * grid.rows},
+                        grid_of(1, grid.samples, grid.channels), SLOT_ROWS);
 }
 
 static void forward(Builder *builder, Node *node) {
     const Batchnorm *batchnorm = node->layer->parameters;
     Shape shape = node->layer->shape;
     bool updates = uses_batch_statistics(builder, node);
-    Ref moments = updates ? batch_moments(builder, node->inputs[0]) : (Ref){0};
+    Groups groups =
+        updates ? batch_moments(builder, node->inputs[0]) : (Groups){.unit = 1, .total = 1};
     Ref *norm = node->saved = POOL_NEW(builder->pool, Ref, 1);
     *norm = new_floats(builder, (size_t)NORM_ROWS * shape.channels);
-    EMIT(builder, norm_coefficients, grid_of(1, 1, shape.channels), NormArguments,
-         .moments = reads(builder, moments), .weight = reads(builder, node->tensors[WEIGHT]),
+    EMIT(builder, norm_coefficients,
+         grid_of(1, divide_up(groups.total, groups.unit), shape.channels), NormArguments,
+         .batch = {reads(builder, groups.table), NULL, shape.channels, groups.unit, groups.total},
+         .weight = reads(builder, node->tensors[WEIGHT]),
          .bias = reads(builder, node->tensors[BIAS]),
          .running_mean = writes(builder, node->tensors[RUNNING_MEAN]),
          .running_variance = writes(builder, node->tensors[RUNNING_VARIANCE]),
@@ -119,13 +131,12 @@ static void backward(Builder *builder, Node *node) {
          .gradient = source_of(builder, gradient),
          .input = rows_of(builder, input->pieces->values.base), .norm = reads(builder, norm),
          .sums = writes(builder, by_slot), .bounds = writes(builder, bounds), .channels = channels);
-    Ref sums = new_floats(builder, (size_t)2 * channels);
-    sum_batch(builder, stored_at(by_slot, 2 * channels), grid.samples, grid_slots_per_sample(grid),
-              2 * channels, sums);
+    LastSlot sums = sum_batch_to_slot(builder, stored_at(by_slot, 2 * channels), grid.samples,
+                                      grid_slots_per_sample(grid), 2 * channels);
 
     Ref slope = new_floats(builder, (size_t)SLOPE_ROWS * channels);
-    EMIT(builder, slope_coefficients, grid_of(1, 1, channels), SlopeArguments,
-         .sums = reads(builder, sums), .norm = reads(builder, norm),
+    EMIT(builder, slope_coefficients, grid_of(1, sums.rows, channels), SlopeArguments,
+         .sums = reads(builder, sums.matrix.base.ref), .norm = reads(builder, norm),
          .weight_gradient = writes(builder, node->tensor_gradients[WEIGHT]),
          .bias_gradient = writes(builder, node->tensor_gradients[BIAS]),
          .slope = writes(builder, slope), .channels = channels,

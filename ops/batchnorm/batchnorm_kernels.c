@@ -7,7 +7,12 @@ INLINE Vec values_in(const MergeMomentsArguments *args, int first, int groups) {
     return vec((float)min_size((size_t)groups * args->unit, args->total - first * args->unit));
 }
 
-TILE_KERNEL(merge_moments, MergeMomentsArguments) {
+typedef struct {
+    Vec sum, squares;
+} Moments;
+
+// A collective. It leaves a lone group as it is.
+INLINE Moments merge_slot(const MergeMomentsArguments *args, Tile tile) {
     Rows table = {args->groups + tile.channel, args->channels};
     Vec terms[TILE_ROWS];
     EACH_ROW (tile, i) {
@@ -21,18 +26,25 @@ TILE_KERNEL(merge_moments, MergeMomentsArguments) {
         Vec shift = load_row(table, row, tile.lanes) / count - mean;
         terms[i] = vec_fma(count * shift, shift, load_row(table, row + 1, tile.lanes));
     }
-    store_slot_pair(args->moments, args->channels, tile, sum, tile_sum(tile, terms));
+    Moments merged = {sum, tile_sum(tile, terms)};
+    return merged;
 }
 
-// The next two kernels have one row, so tables are read and written by the thread that has it.
+TILE_KERNEL(merge_moments, MergeMomentsArguments) {
+    Moments merged = merge_slot(args, tile);
+    store_slot_pair(args->moments, args->channels, tile, merged.sum, merged.squares);
+}
+
+// The next two kernels have one slot, and its leader reads and writes the tables.
 TILE_KERNEL(norm_coefficients, NormArguments) {
-    int lanes = tile.rows ? tile.lanes : 0;
+    int lanes = tile.leader ? tile.lanes : 0;
     int channel = tile.channel;
     Vec mean = vec_load(args->running_mean + channel, lanes);
     Vec variance = vec_load(args->running_variance + channel, lanes);
-    if (args->moments) {
-        Vec squares = vec_load(args->moments + args->channels + channel, lanes);
-        Vec batch_mean = vec_load(args->moments + channel, lanes) / vec(args->count);
+    if (args->batch.groups) {
+        Moments batch = merge_slot(&args->batch, tile);
+        Vec squares = batch.squares;
+        Vec batch_mean = batch.sum / vec(args->count);
         Vec unbiased = squares / vec(args->count - 1);
         vec_store(args->running_mean + channel,
                   vec_fma(vec(args->momentum), batch_mean - mean, mean), lanes);
@@ -52,12 +64,21 @@ TILE_KERNEL(norm_coefficients, NormArguments) {
 }
 
 TILE_KERNEL(slope_coefficients, SlopeArguments) {
-    int lanes = tile.rows ? tile.lanes : 0;
-    Rows sums = {args->sums + tile.channel, args->channels};
+    int lanes = tile.leader ? tile.lanes : 0;
+    Rows pairs = {args->sums + tile.channel, args->channels};
+    Vec terms[TILE_ROWS], sums[2];
+    terms[0] = vec(0); // never read without rows, which gcc cannot see
+    UNROLLED
+    for (int which = 0; which < 2; which++) {
+        EACH_ROW (tile, i) {
+            terms[i] = load_row(pairs, 2 * (tile.offset + i) + which, tile.lanes);
+        }
+        sums[which] = tile_sum(tile, terms);
+    }
     Rows norm = {args->norm + tile.channel, args->channels};
     Vec inverse_deviation = load_row(norm, NORM_INVERSE_DEVIATION, lanes);
-    Vec bias_gradient = load_row(sums, 0, lanes);
-    Vec weight_gradient = load_row(sums, 1, lanes) * inverse_deviation;
+    Vec bias_gradient = sums[0];
+    Vec weight_gradient = sums[1] * inverse_deviation;
     if (args->weight_gradient)
         vec_store(args->weight_gradient + tile.channel, weight_gradient, lanes);
     if (args->bias_gradient)

@@ -9,8 +9,9 @@ typedef struct {
     int channels, unit, total;
 } MergeMomentsArguments;
 
+// Finishes merging the batch's moments: its grid has a row for each group that is left.
 typedef struct {
-    const float *moments; // of the batch, or null to use the running statistics
+    MergeMomentsArguments batch; // no groups to use the running statistics
     const float *weight, *bias;
     float *running_mean, *running_variance, *norm;
     int channels;
@@ -27,6 +28,7 @@ typedef struct {
     int channels;
 } NormSumsArguments;
 
+// Finishes those sums: its grid has a row for each pair that is left.
 typedef struct {
     const float *sums, *norm;
     float *weight_gradient, *bias_gradient, *slope;

@@ -188,6 +188,11 @@ Value *products_forward(Builder *builder, Products *products, Value *input) {
     builder->stream = STREAM_SIDE;
     measure_weights(builder, products);
     Ref weights = copy_weights(builder, products, &product);
+    // The side stream has time now; in the backward pass this would hold up the main one.
+    if (products->input_needs_gradient && builder->device->streams > 1) {
+        Product backward = plan_product(builder, geometry, opposite(products->forward));
+        products->backward_weights = copy_weights(builder, products, &backward);
+    }
     builder->stream = STREAM_MAIN;
 
     if (products->weight_gradient.buffer)
@@ -235,10 +240,11 @@ Value *products_backward(Builder *builder, const Products *products, Value *inpu
     Product for_weights = {0};
     Copy by_sample = {0};
     Copy by_channel = {0};
-    Ref weights = {0};
+    Ref weights = products->backward_weights;
     if (products->input_needs_gradient) {
         for_input = plan_product(builder, geometry, opposite(products->forward));
-        weights = copy_weights(builder, products, &for_input);
+        if (!weights.buffer)
+            weights = copy_weights(builder, products, &for_input);
         operand.balance = products->balance[for_input.kind];
         operand.sample_ranges = new_ranges(builder, (size_t)builder->batch * geometry->groups);
         by_sample = new_copy(builder, for_input.data[0]);

@@ -23,6 +23,7 @@ typedef struct {
     // Kept from the forward product for the backward ones. The first two are by ProductKind.
     Ref balance[2], weight_ranges[2];
     Ref input_ranges;
+    Ref backward_weights; // none unless they were rounded early
 } Products;
 
 Value *products_forward(Builder *builder, Products *products, Value *input);

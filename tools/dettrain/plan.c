@@ -26,8 +26,8 @@ static Cost *find_costs(Experiment *experiment, const Recording *recording) {
         Cost *cost = &costs[json_integer_value(json_object_get(indices, launch->layer))];
         cost->operations += launch->operations;
         if (launch->operations > 0 && experiment->device->target == ON_CUDA)
-            cost->engines = pool_format(&experiment->pool, "%s %s", cost->engines ? cost->engines : " ",
-                                        launch->kernel->name);
+            cost->engines = pool_format(&experiment->pool, "%s %s",
+                                        cost->engines ? cost->engines : " ", launch->kernel->name);
         total->operations += launch->operations;
     }
     json_decref(indices);
@@ -106,7 +106,9 @@ static void print_table(const Experiment *experiment, const Program *program, co
     for (int i = 0; i < graph->layer_count; i++)
         width = max_int(width, (int)strlen(graph->layers[i]->name));
     printf("%-*s  %-13s %-14s %11s %9s%s\n", width, "layer", "op", "shape", "parameters", "GFLOP",
- experiment->device->target == ON_CUDA ? "  engines: forward, weight gradient, input gradient" : "");
+           experiment->device->target == ON_CUDA
+               ? "  engines: forward, weight gradient, input gradient"
+               : "");
     for (int i = 0; i < graph->layer_count; i++) {
         const Layer *layer = graph->layers[i];
         printf("%-*s  %-13s %-*s", width, layer->name, layer->op ? layer->op->name : "",

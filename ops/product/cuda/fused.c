@@ -133,7 +133,8 @@ static void emit_fused(Builder *builder, const Product *product, const ProductBu
     Kernel *kernel = POOL_NEW(builder->pool, Kernel, 1);
     *kernel = (Kernel){product->engine->name, {[ON_CUDA] = launch_fused}};
     FusedArguments *emitted = emit(builder, kernel, (Grid){0}, &args, sizeof args)->arguments;
-    if (builder->fusion && product->kind == PRODUCT_DIRECT && tile_shapes[tile_shape].rows == SLOT_ROWS &&
+    if (builder->fusion && product->kind == PRODUCT_DIRECT &&
+        tile_shapes[tile_shape].rows == SLOT_ROWS &&
         shape_pixels(product->geometry.output) % SLOT_ROWS == 0) {
         builder->offered_moments = &emitted->moments;
         builder->summarized_buffer = buffers->result.buffer;

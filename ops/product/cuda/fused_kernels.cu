@@ -266,10 +266,10 @@ static __global__ void __launch_bounds__(Block<SHAPE>::THREADS, resident_blocks(
 template <int SHAPE> static void launch_shape(CudaQueue *queue, const FusedArguments &args) {
     typedef Block<SHAPE> B;
     if (args.tile_shape == SHAPE)
-        launch_kernel(queue,
-                      args.for_weights ? fused_entry<SHAPE, true> : fused_entry<SHAPE, false>,
-                      dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS / SLOT_PARTS, SLOT_PARTS),
-                      sizeof(uint4[STAGES][B::ROWS + B::COLUMNS][STEP_CHUNKS]), args);
+        launch_kernel(
+            queue, args.for_weights ? fused_entry<SHAPE, true> : fused_entry<SHAPE, false>,
+            dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS / SLOT_PARTS, SLOT_PARTS),
+            sizeof(uint4[STAGES][B::ROWS + B::COLUMNS][STEP_CHUNKS]), args);
     else if constexpr (SHAPE + 1 < TILE_SHAPE_COUNT)
         launch_shape<SHAPE + 1>(queue, args);
 }
