@@ -8,6 +8,7 @@
 
 #define FORMAT_VERSION "1"
 #define ARITHMETIC_VERSION "1"
+#define DAMAGED "the file is damaged or was edited: its checksum is wrong"
 #define BLANK_CHECKSUM "0000000000000000000000000000000000000000000000000000000000000000"
 
 // The checksum is the header's first value, so its digits are always in the same place.
@@ -76,33 +77,38 @@ static bool write_tensors(FILE *stream, Sha256Stream *hash, const State *state,
     return read;
 }
 
+bool checkpoint_write(FILE *stream, const char *name, const Snapshot *snapshot, Error *error) {
+    Pool pool = {0};
+    int count = 0;
+    size_t header_size = 0;
+    const Entry *entries = list_entries(&pool, snapshot->graph, snapshot->optimizer, &count);
+    const char *header =
+        make_header(&pool, entries, count, snapshot->step, snapshot->metadata, &header_size);
+    Sha256Stream *hash = sha256_begin();
+    sha256_add(hash, header, header_size);
+    fwrite(header, 1, header_size, stream);
+    bool read = write_tensors(stream, hash, snapshot->state, entries, count, error);
+    Sha256 checksum = sha256_end(hash);
+    pool_release(&pool);
+    return read && ((!ferror(stream) && fseek(stream, CHECKSUM_OFFSET, SEEK_SET) == 0 &&
+                     fputs(checksum.hex, stream) >= 0 && fflush(stream) == 0) ||
+                    fail(error, "cannot write %s: %s", name, strerror(errno)));
+}
+
 bool checkpoint_save(const char *path, const Graph *graph, const State *state,
                      const Optimizer *optimizer, int64_t step, json_t *metadata, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
         return false;
-    Pool pool = {0};
-    int count = 0;
-    size_t header_size = 0;
-    const Entry *entries = list_entries(&pool, graph, optimizer, &count);
-    const char *header = make_header(&pool, entries, count, step, metadata, &header_size);
-    Sha256Stream *hash = sha256_begin();
-    sha256_add(hash, header, header_size);
-    fwrite(header, 1, header_size, file.stream);
-    bool written = write_tensors(file.stream, hash, state, entries, count, error);
-    Sha256 checksum = sha256_end(hash);
-    pool_release(&pool);
-    if (written && (ferror(file.stream) || fseek(file.stream, CHECKSUM_OFFSET, SEEK_SET) != 0))
-        written = fail(error, "cannot write %s: %s", path, strerror(errno));
-    if (!written) {
-        atomic_file_abandon(&file);
-        return false;
-    }
-    fwrite(checksum.hex, 1, CHECKSUM_DIGITS, file.stream);
-    return atomic_file_commit(&file, error);
+    if (checkpoint_write(file.stream, path, &(Snapshot){graph, state, optimizer, step, metadata},
+                         error))
+        return atomic_file_commit(&file, error);
+    atomic_file_abandon(&file);
+    return false;
 }
 
-static bool has_right_checksum(const MappedFile *file) {
+bool checkpoint_is_intact(const TensorFile *checkpoint) {
+    const MappedFile *file = &checkpoint->file;
     size_t end = CHECKSUM_OFFSET + CHECKSUM_DIGITS;
     if (file->size < end)
         return false;
@@ -113,7 +119,7 @@ static bool has_right_checksum(const MappedFile *file) {
     return memcmp(sha256_end(hash).hex, file->bytes + CHECKSUM_OFFSET, CHECKSUM_DIGITS) == 0;
 }
 
-bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error) {
+bool checkpoint_open_unchecked(Checkpoint *checkpoint, const char *path, Error *error) {
     TensorFile *file = &checkpoint->file;
     if (!tensor_file_open(file, path, error))
         return false;
@@ -122,15 +128,25 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error) {
     const char *step = tensor_file_metadata(file, "step");
     if (!format && !arithmetic)
         return fail_input(error, "%s: a safetensors file, but not a dettrain checkpoint", path);
-    if (!has_right_checksum(&file->file))
-        return fail_input(error, "%s: the file is damaged or was edited: its checksum is wrong",
-                          path);
     if (!format || !arithmetic || strcmp(format, FORMAT_VERSION) != 0 ||
         strcmp(arithmetic, ARITHMETIC_VERSION) != 0)
-        return fail_input(error, "%s: written by a newer dettrain; upgrade to read it", path);
+        return fail_input(error, "%s: %s", path,
+                          checkpoint_is_intact(file)
+                              ? "written by a newer dettrain; upgrade to read it"
+                              : DAMAGED);
     if (!step || !parse_integer(step, &checkpoint->step) || checkpoint->step < 0)
         return fail_input(error, "%s: the checkpoint has no valid step", path);
     return true;
+}
+
+bool checkpoint_check(const Checkpoint *checkpoint, Error *error) {
+    return checkpoint_is_intact(&checkpoint->file) ||
+           fail_input(error, "%s: " DAMAGED, checkpoint->file.path);
+}
+
+bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error) {
+    return checkpoint_open_unchecked(checkpoint, path, error) &&
+           checkpoint_check(checkpoint, error);
 }
 
 bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State *state,

@@ -16,12 +16,28 @@ bool checkpoint_save(const char *path, const Graph *graph, const State *state,
                      const Optimizer *optimizer, int64_t step, json_t *metadata, Error *error);
 
 typedef struct {
+    const Graph *graph;
+    const State *state;
+    const Optimizer *optimizer;
+    int64_t step;
+    json_t *metadata;
+} Snapshot;
+
+// The same bytes into an empty stream that can seek. `name` is for messages.
+bool checkpoint_write(FILE *stream, const char *name, const Snapshot *snapshot, Error *error);
+
+typedef struct {
     TensorFile file;
     int64_t step;
 } Checkpoint;
 
 // Checks the versions and the checksum. Close it even on failure.
 bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error);
+
+// Its two halves. The first reads only the header.
+bool checkpoint_open_unchecked(Checkpoint *checkpoint, const char *path, Error *error);
+bool checkpoint_check(const Checkpoint *checkpoint, Error *error);
+bool checkpoint_is_intact(const TensorFile *checkpoint);
 
 static inline void checkpoint_close(Checkpoint *checkpoint) {
     tensor_file_close(&checkpoint->file);

@@ -133,7 +133,7 @@ static Shape to_multiple(Shape shape, int multiple, bool up) {
     return shape;
 }
 
-static bool fits_input(const ModelFile *file, Shape input, Shape label, OpContext context) {
+bool graph_fits(const ModelFile *file, Shape input, Shape label, OpContext context) {
     Pool pool = {0};
     Error error = {0};
     context.pool = &pool;
@@ -152,7 +152,7 @@ static void suggest_sizes(const ModelFile *file, Shape input, Shape label,
     for (int up = 0; up < 2; up++)
         for (int multiple = 2; multiple <= COARSEST_STRIDE; multiple *= 2) {
             Shape nearby = to_multiple(input, multiple, up);
-            if (!shape_equal(nearby, input) && fits_input(file, nearby, label, *context)) {
+            if (!shape_equal(nearby, input) && graph_fits(file, nearby, label, *context)) {
                 char *text = pool_format(context->pool, "%s", shape_text(nearby).text);
                 *strrchr(text, 'x') = '\0';
                 sizes[count++] = text;

@@ -32,5 +32,8 @@ void graph_find_gradients(Graph *graph);
 // All of the above. If the shapes do not fit, the error names input sizes that would.
 Graph *graph_build(const ModelFile *file, Shape input, Shape label, const OpContext *context);
 
+// Whether it would build. A label for each pixel is taken to have the input's size.
+bool graph_fits(const ModelFile *file, Shape input, Shape label, OpContext context);
+
 // The layers as a [model] section with no blocks, defaults or comments.
 char *graph_canonical_text(Pool *pool, const Graph *graph);

@@ -112,8 +112,12 @@ const StoredTensor *tensor_file_find(const TensorFile *file, const char *name) {
                                                     : NULL;
 }
 
+json_t *tensor_file_all_metadata(const TensorFile *file) {
+    return json_object_get(file->header, metadata_key);
+}
+
 const char *tensor_file_metadata(const TensorFile *file, const char *key) {
-    return json_string_value(json_object_get(json_object_get(file->header, metadata_key), key));
+    return json_string_value(json_object_get(tensor_file_all_metadata(file), key));
 }
 
 char *tensor_file_header(Pool *pool, json_t *metadata, StoredTensor *tensors, int count,

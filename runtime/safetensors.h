@@ -28,6 +28,7 @@ void tensor_file_close(TensorFile *file);
 
 // Null if absent.
 const StoredTensor *tensor_file_find(const TensorFile *file, const char *name);
+json_t *tensor_file_all_metadata(const TensorFile *file);
 const char *tensor_file_metadata(const TensorFile *file, const char *key);
 
 // The bytes that precede the data, with keys in the order given. Sets each tensor's offset from

@@ -23,7 +23,7 @@ static bool evaluate_all(Experiment *experiment, const Checkpoint *checkpoint, j
         if (!experiment->info->counts[split])
             continue;
         note_other_data(experiment, checkpoint, split);
-        if (!evaluate_split(experiment, split, &scores, error))
+        if (!evaluate_split(experiment, split, (Visitor){0}, &scores, error))
             return false;
         if (!json) {
             print_scores(experiment, &scores);
@@ -44,7 +44,7 @@ bool command_eval(const Arguments *arguments, Error *error) {
     Experiment experiment = {0};
     json_t *json = has_option(arguments, OPTION_JSON) ? json_object() : NULL;
     bool done = checkpoint_open(&checkpoint, arguments->files[0], error) &&
-                experiment_from_checkpoint(&experiment, &checkpoint, arguments, error) &&
+                experiment_for_evaluation(&experiment, &checkpoint, arguments, error) &&
                 evaluate_all(&experiment, &checkpoint, json, error);
     if (done && json)
         json_print(json_incref(json));

@@ -1,116 +1,46 @@
 #include "tools/dettrain/evaluation.h"
 
-#include <stdlib.h>
-
 enum { MOST_CLASSES_PRINTED = 32 };
 
-// Consecutive samples of one shape, which one planned step can evaluate.
-typedef struct {
-    SampleShape shape;
-    int first, count, batch;
-} Stretch;
-
-static Stretch stretch_from(const Experiment *experiment, Split split, int first) {
-    Stretch stretch = {dataset_sample_shape(experiment->data, split, first), first, 1, 1};
-    while (first + stretch.count < experiment->info->counts[split] &&
-           shape_equal(dataset_sample_shape(experiment->data, split, first + stretch.count).input,
-                       stretch.shape.input))
-        stretch.count++;
-    // No more values than a training batch has, in batches of about equal size.
-    size_t budget = experiment->train.batch * shape_size(experiment->info->training.input);
-    int largest = (int)min_size(budget / shape_size(stretch.shape.input), experiment->train.batch);
-    stretch.batch = divide_up(stretch.count, divide_up(stretch.count, max_int(1, largest)));
-    return stretch;
-}
-
-static Graph *graph_for_stretch(Experiment *experiment, Pool *pool, Split split, Stretch stretch,
-                                Error *error) {
-    Graph *graph = experiment_graph_for(experiment, pool, stretch.shape, stretch.batch, error);
-    if (!graph)
-        error_append(error, " (for %s sample %d, which is evaluated whole)", split_name(split),
-                     stretch.first + 1);
-    return graph;
-}
-
-static Metrics *open_metrics(const Experiment *experiment, Error *error) {
+MetricShape output_meaning(const Experiment *experiment) {
     const Graph *graph = experiment->graph;
     MetricShape shape = {.output_channels = graph->output->shape.channels,
                          .label_channels = graph->layers[LABEL_LAYER]->shape.channels,
                          .classes = experiment->info->classes,
                          .class_names = experiment->info->class_names};
-    return metrics_open(&experiment->train.metrics, shape, error);
+    return shape;
+}
+
+static Metrics *open_metrics(const Experiment *experiment, Error *error) {
+    return metrics_open(&experiment->train.metrics, output_meaning(experiment), error);
 }
 
 bool check_split(Experiment *experiment, Split split, Error *error) {
     Metrics *metrics = open_metrics(experiment, error);
-    bool fits = metrics != NULL;
-    if (metrics)
-        metrics_close(metrics);
-    for (int first = 0; fits && first < experiment->info->counts[split];) {
-        Pool pool = {0};
-        Stretch stretch = stretch_from(experiment, split, first);
-        fits = graph_for_stretch(experiment, &pool, split, stretch, error) != NULL;
-        first += stretch.count;
-        pool_release(&pool);
-    }
-    return fits;
+    metrics_close(metrics);
+    return metrics && check_shapes_fit(experiment, split, error);
 }
 
 typedef struct {
     Experiment *experiment;
     Split split;
     Metrics *metrics;
-    double *loss_sums;
+    Visitor onlooker;
+    double loss;
 } Tally;
 
-static bool evaluate_batch(const Tally *tally, Step *step, Stretch batch, Error *error) {
-    size_t input_size = shape_size(batch.shape.input);
-    size_t label_size = shape_size(batch.shape.label);
-    Feed feed = step_feed(step);
-    *feed.scalars = (StepInputs){0};
-    dataset_samples(tally->experiment->data, tally->split, batch.first, batch.count,
-                    (Batch){feed.inputs, feed.labels});
-    // A short batch is filled up with its first sample. Batch mates change no output.
-    for (int i = batch.count; i < batch.batch; i++) {
-        memcpy(feed.inputs + i * input_size, feed.inputs, input_size * sizeof(float));
-        memcpy(feed.labels + i * label_size, feed.labels, label_size * sizeof(float));
-    }
-    StepResult result;
-    if (!step_submit(step, error) || !step_collect(step, &result, error))
-        return false;
-    if (result.fault)
-        return fail(error, "%s is not finite on the %s data", result.fault,
-                    split_name(tally->split));
-    add_loss_sums(step, &result, batch.count, tally->loss_sums);
-    metrics_add(tally->metrics, result.outputs, feed.labels,
-                (size_t)batch.count * shape_pixels(batch.shape.label));
-    return true;
-}
-
-static bool evaluate_stretch(const Tally *tally, Stretch stretch, Error *error) {
-    Experiment *experiment = tally->experiment;
-    Pool pool = {0};
-    Step step = {.graph = graph_for_stretch(experiment, &pool, tally->split, stretch, error),
-                 .state = &experiment->state,
-                 .reports_outputs = true};
-    if (step.graph)
-        step_plan(&step, (ProgramOptions){.batch = stretch.batch, .bits = experiment->train.bits});
-    bool evaluated = step.graph && step_load(&step, error);
-    for (int done = 0; evaluated && done < stretch.count; done += stretch.batch) {
-        Stretch batch = {stretch.shape, stretch.first + done,
-                         min_int(stretch.batch, stretch.count - done), stretch.batch};
-        evaluated = evaluate_batch(tally, &step, batch, error);
-    }
-    step_close(&step);
-    pool_release(&pool);
-    return evaluated;
+static bool add_to_tally(void *context, const Predictions *batch, Error *error) {
+    const Tally *tally = context;
+    metrics_add(tally->metrics, batch->outputs, batch->labels,
+                (size_t)batch->count * shape_pixels(batch->shape.label));
+    return !tally->onlooker.visit || tally->onlooker.visit(tally->onlooker.context, batch, error);
 }
 
 static Scores total_scores(const Tally *tally) {
     Experiment *experiment = tally->experiment;
     const MetricOptions *options = &experiment->train.metrics;
     Scores scores = {.split = tally->split, .count = 1 + options->count};
-    scores.scores[0] = (Score){"loss", loss_from_sums(experiment->graph, tally->loss_sums), NULL};
+    scores.scores[0] = (Score){"loss", tally->loss, NULL};
     for (int i = 0; i < options->count; i++) {
         MetricValue value = metrics_value(tally->metrics, options->wanted[i]);
         if (value.by_class)
@@ -122,20 +52,14 @@ static Scores total_scores(const Tally *tally) {
     return scores;
 }
 
-bool evaluate_split(Experiment *experiment, Split split, Scores *scores, Error *error) {
-    Tally tally = {experiment, split, open_metrics(experiment, error), NULL};
-    if (!tally.metrics)
-        return false;
-    tally.loss_sums = allocate(loss_sum_count(experiment->graph), sizeof(double));
-    bool evaluated = true;
-    for (int first = 0; evaluated && first < experiment->info->counts[split];) {
-        Stretch stretch = stretch_from(experiment, split, first);
-        evaluated = evaluate_stretch(&tally, stretch, error);
-        first += stretch.count;
-    }
+bool evaluate_split(Experiment *experiment, Split split, Visitor onlooker, Scores *scores,
+                    Error *error) {
+    Tally tally = {experiment, split, open_metrics(experiment, error), onlooker, 0};
+    bool evaluated =
+        tally.metrics &&
+        infer_split(experiment, split, (Visitor){add_to_tally, &tally}, &tally.loss, error);
     if (evaluated)
         *scores = total_scores(&tally);
-    free(tally.loss_sums);
     metrics_close(tally.metrics);
     return evaluated;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -54,47 +55,36 @@ static bool open_settings_and_data(Experiment *experiment, const Arguments *argu
         return false;
     DatasetOptions options = {
         .real_labels = outline->real_labels, .fitted = fitted, .quiet = experiment->quiet};
-    experiment->data = dataset_open(&file->data, options, error);
+    experiment->data = experiment->unlabelled
+                           ? dataset_open_inputs(&file->data, options, arguments->files + 1,
+                                                 arguments->file_count - 1, error)
+                           : dataset_open(&file->data, options, error);
     experiment->info = experiment->data ? dataset_info(experiment->data) : NULL;
     return experiment->data != NULL;
 }
 
-static Graph *build_graph(Experiment *experiment, Pool *pool, SampleShape shape, int batch,
-                          bool training, Error *error) {
-    OpContext context = {.pool = pool,
-                         .batch = batch,
-                         .bits = experiment->train.bits,
-                         .classes = experiment->info->classes,
-                         .training = training,
-                         .error = error};
-    return graph_build(&experiment->file, shape.input, shape.label, &context);
+OpContext experiment_op_context(const Experiment *experiment, Pool *pool, int batch, Error *error) {
+    return (OpContext){.pool = pool,
+                       .batch = batch,
+                       .bits = experiment->train.bits,
+                       .classes = experiment->info->classes,
+                       .error = error};
 }
 
-Graph *experiment_graph_for(Experiment *experiment, Pool *pool, SampleShape shape, int batch,
-                            Error *error) {
-    Graph *graph = build_graph(experiment, pool, shape, batch, false, error);
-    for (int i = 0; graph && i < graph->tensor_count; i++)
-        if (graph->tensors[i]->size != experiment->graph->tensors[i]->size) {
-            fail_input(error, "'%s' does not fit an input of %s", graph->tensors[i]->name,
-                       shape_text(shape.input).text);
-            return NULL;
-        }
-    return graph;
-}
-
-bool experiment_from_model_file(Experiment *experiment, const Arguments *arguments, Error *error) {
+bool experiment_from_parsed_file(Experiment *experiment, const Arguments *arguments, Error *error) {
     ModelFile *file = &experiment->file;
     TrainOptions *train = &experiment->train;
-    if (!model_file_read(&experiment->pool, arguments->files[0], file, error) ||
-        !open_settings_and_data(experiment, arguments, NULL, error) ||
+    if (!open_settings_and_data(experiment, arguments, NULL, error) ||
         !settle_steps(&file->train, train, experiment->info->counts[SPLIT_TRAIN], error))
         return false;
-    experiment->graph = build_graph(experiment, &experiment->pool, experiment->info->training,
-                                    train->batch, true, error);
+    SampleShape shape = experiment->info->training;
+    OpContext context = experiment_op_context(experiment, &experiment->pool, train->batch, error);
+    context.training = true;
+    experiment->graph = graph_build(file, shape.input, shape.label, &context);
     if (!experiment->graph ||
         !choose_trained_tensors(experiment->graph, &train->fine_tune, &file->train, error) ||
-        !initial_weights_open(&experiment->initial, experiment->graph, &train->fine_tune,
-                              &file->train, error))
+        (!experiment->continues && !initial_weights_open(&experiment->initial, experiment->graph,
+                                                         &train->fine_tune, &file->train, error)))
         return false;
     if (experiment->initial.summary)
         experiment_note(experiment, "%s", experiment->initial.summary);
@@ -103,47 +93,95 @@ bool experiment_from_model_file(Experiment *experiment, const Arguments *argumen
     return true;
 }
 
-// A split that the command line names takes none of its paths from the run.
+bool experiment_from_model_file(Experiment *experiment, const Arguments *arguments, Error *error) {
+    return model_file_read(&experiment->pool, arguments->files[0], &experiment->file, error) &&
+           experiment_from_parsed_file(experiment, arguments, error);
+}
+
+static bool names_split(Pool *pool, const Arguments *arguments, Split split) {
+    const char *override = pool_format(pool, "data.%s=", split_name(split));
+    for (int i = 0; i < arguments->override_count; i++)
+        if (strncmp(arguments->overrides[i], override, strlen(override)) == 0)
+            return true;
+    return false;
+}
+
+static void adopt(Settings *to, Settings *from, const char *key) {
+    const Setting *setting = settings_find(from, key);
+    if (setting)
+        settings_override(to, *setting);
+}
+
+// A split that the command line names takes none of its paths from the run. Someone who evaluates
+// data of their own need not have the run's.
 static bool adopt_paths(Experiment *experiment, const char *run_file, const Arguments *arguments,
-                        Error *error) {
+                        bool evaluating, Error *error) {
     Pool *pool = &experiment->pool;
     ModelFile run;
     if (!model_file_read(pool, run_file, &run, error))
         return false;
+    bool optional = evaluating && (names_split(pool, arguments, SPLIT_VAL) ||
+                                   names_split(pool, arguments, SPLIT_TEST));
     for (Split split = 0; split < SPLIT_COUNT; split++) {
-        const char *override = pool_format(pool, "data.%s=", split_name(split));
-        bool replaced = false;
-        for (int i = 0; i < arguments->override_count; i++)
-            replaced |= strncmp(arguments->overrides[i], override, strlen(override)) == 0;
-        const char *keys[] = {split_name(split), pool_format(pool, "%s_labels", split_name(split))};
-        for (int i = 0; i < COUNT_OF(keys) && !replaced; i++) {
-            const Setting *path = settings_find(&run.data, keys[i]);
-            if (path)
-                settings_override(&experiment->file.data, *path);
-        }
+        const char *path = settings_path(&run.data, split_name(split));
+        if (names_split(pool, arguments, split) || (optional && path && access(path, F_OK) != 0))
+            continue;
+        adopt(&experiment->file.data, &run.data, split_name(split));
+        adopt(&experiment->file.data, &run.data, pool_format(pool, "%s_labels", split_name(split)));
     }
+    adopt(&experiment->file.train, &run.train, "init");
     return true;
 }
 
-bool experiment_from_checkpoint(Experiment *experiment, const Checkpoint *checkpoint,
-                                const Arguments *arguments, Error *error) {
+static bool read_stored_settings(Experiment *experiment, const TensorFile *checkpoint,
+                                 const Arguments *arguments, bool evaluating, Error *error) {
     Pool *pool = &experiment->pool;
-    const char *path = checkpoint->file.path;
-    const char *settings = tensor_file_metadata(&checkpoint->file, "settings");
-    const char *fitted = tensor_file_metadata(&checkpoint->file, "fitted");
-    if (!settings || !fitted)
-        return fail_input(error, "%s: the checkpoint has no settings", path);
-    const char *run_file = pool_format(pool, "%s/model.cfg", parent_folder(pool, path));
-    if (!model_file_parse(pool, pool_format(pool, "%s (settings)", path), settings,
-                          &experiment->file, error) ||
-        (access(run_file, F_OK) == 0 && !adopt_paths(experiment, run_file, arguments, error)) ||
-        !open_settings_and_data(experiment, arguments, fitted, error))
+    const char *settings = tensor_file_metadata(checkpoint, "settings");
+    if (!settings)
+        return fail_input(error, "%s: the checkpoint has no settings", checkpoint->path);
+    const char *run_file = pool_format(pool, "%s/model.cfg", parent_folder(pool, checkpoint->path));
+    return model_file_parse(pool, pool_format(pool, "%s (settings)", checkpoint->path), settings,
+                            &experiment->file, error) &&
+           (experiment->unlabelled || access(run_file, F_OK) != 0 ||
+            adopt_paths(experiment, run_file, arguments, evaluating, error));
+}
+
+bool experiment_for_replay(Experiment *experiment, const TensorFile *checkpoint,
+                           const Arguments *arguments, Error *error) {
+    return read_stored_settings(experiment, checkpoint, arguments, false, error) &&
+           experiment_from_parsed_file(experiment, arguments, error);
+}
+
+static bool read_stored_shape(Pool *pool, const TensorFile *checkpoint, const char *key,
+                              Shape *shape, Error *error) {
+    const char *text = tensor_file_metadata(checkpoint, key);
+    Settings stored = {.pool = pool};
+    settings_override(&stored, (Setting){.key = key, .value = text ? text : ""});
+    int extents[3] = {0};
+    int axes = settings_extents(&stored, key, 1, MOST_CHANNELS, extents, COUNT_OF(extents)) - 1;
+    if (axes < 0)
+        return fail_input(error, "%s: the checkpoint has no valid %s", checkpoint->path, key);
+    *shape = (Shape){axes, axes == 2 ? extents[0] : 1, axes ? extents[axes - 1] : 1, extents[axes]};
+    return true;
+}
+
+bool experiment_for_evaluation(Experiment *experiment, const Checkpoint *checkpoint,
+                               const Arguments *arguments, Error *error) {
+    Pool *pool = &experiment->pool;
+    const TensorFile *file = &checkpoint->file;
+    const char *fitted = tensor_file_metadata(file, "fitted");
+    SampleShape shape;
+    experiment->unlabelled = arguments->file_count > 1;
+    if (!read_stored_settings(experiment, file, arguments, true, error) ||
+        !read_stored_shape(pool, file, "input_shape", &shape.input, error) ||
+        !read_stored_shape(pool, file, "label_shape", &shape.label, error) ||
+        !open_settings_and_data(experiment, arguments, fitted ? fitted : "", error))
         return false;
-    Split split = experiment->info->counts[SPLIT_VAL] ? SPLIT_VAL : SPLIT_TEST;
-    if (experiment->info->counts[split] == 0)
-        return fail_input(error, "%s: there is no val or test data; give data.test=PATH", path);
-    experiment->graph = build_graph(
-        experiment, pool, dataset_sample_shape(experiment->data, split, 0), 1, false, error);
+    if (!experiment->info->counts[SPLIT_VAL] && !experiment->info->counts[SPLIT_TEST])
+        return fail_input(error, "%s: there is no val or test data; give data.test=PATH",
+                          file->path);
+    OpContext context = experiment_op_context(experiment, pool, experiment->train.batch, error);
+    experiment->graph = graph_build(&experiment->file, shape.input, shape.label, &context);
     if (!experiment->graph)
         return false;
     experiment->state = state_plan(experiment->device, experiment->graph, false, 0);
@@ -229,6 +267,7 @@ static bool check_memory(Experiment *experiment, const Step *step, Error *error)
 }
 
 bool experiment_start_training(Experiment *experiment, Step *step, Error *error) {
+    experiment->loss_sums = POOL_NEW(&experiment->pool, double, loss_sum_count(experiment->graph));
     return check_memory(experiment, step, error) &&
            state_allocate(&experiment->state, experiment->graph, error) &&
            state_initialize(&experiment->state, experiment->graph, experiment->train.seed, error) &&
@@ -246,6 +285,37 @@ bool experiment_submit_step(Experiment *experiment, Step *step, int64_t index, E
     return step_submit(step, error);
 }
 
+static bool collect_step(Experiment *experiment, Step *step, int64_t number, uint64_t *digest,
+                         float *loss, Error *error) {
+    StepResult result;
+    if (!step_collect(step, &result, error))
+        return false;
+    if (result.fault)
+        return fail(error,
+                    "step %" PRId64 ": %s is not finite (NaN or infinity); a lower lr may help",
+                    number, result.fault);
+    memset(experiment->loss_sums, 0, loss_sum_count(experiment->graph) * sizeof(double));
+    add_loss_sums(step, &result, experiment->train.batch, experiment->loss_sums);
+    *loss = (float)loss_from_sums(experiment->graph, experiment->loss_sums);
+    *digest = result.digest;
+    return true;
+}
+
+bool experiment_train(Experiment *experiment, Step *step, int64_t *done, int64_t end,
+                      StepListener *listener, void *context, Error *error) {
+    while (*done < end && !error->kind) {
+        int64_t next = *done + step->pending;
+        uint64_t digest = 0;
+        float loss = 0;
+        if (next < end && !step_is_full(step))
+            experiment_submit_step(experiment, step, next, error);
+        else if (collect_step(experiment, step, *done + 1, &digest, &loss, error) &&
+                 !listener(context, ++*done, digest, loss, error))
+            end = next;
+    }
+    return !error->kind;
+}
+
 json_t *experiment_metadata(Experiment *experiment) {
     Pool *pool = &experiment->pool;
     const Settings *data = &experiment->file.data;
@@ -257,7 +327,9 @@ json_t *experiment_metadata(Experiment *experiment) {
                     settings_text(pool, train->canonical, train->canonical_count),
                     graph_canonical_text(pool, experiment->graph));
     json_t *metadata =
-        json_pack("{s:o, s:o}", "settings", json_text(settings), "fitted", json_text(info->fitted));
+        json_pack("{s:o, s:o, s:s, s:s}", "settings", json_text(settings), "fitted",
+                  json_text(info->fitted), "input_shape", shape_text(info->training.input).text,
+                  "label_shape", shape_text(info->training.label).text);
     for (Split split = 0; split < SPLIT_COUNT; split++)
         if (info->counts[split])
             json_object_set_new(metadata, pool_format(pool, "%s_data", split_name(split)),

@@ -10,6 +10,8 @@
 typedef struct {
     Pool pool;
     bool quiet;
+    bool unlabelled; // the data is inputs alone, as the test split
+    bool continues;  // a checkpoint will replace the initial weights
     ModelFile file;
     TrainOptions train;
     Dataset *data;
@@ -19,6 +21,7 @@ typedef struct {
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;
     InitialWeights initial;
+    double *loss_sums; // room for one step's
 } Experiment;
 
 // Start from a zeroed Experiment, and close it even if opening fails.
@@ -26,16 +29,23 @@ typedef struct {
 // Ready to plan training: everything is checked, but the state is not yet allocated.
 bool experiment_from_model_file(Experiment *experiment, const Arguments *arguments, Error *error);
 
-// Ready to evaluate, with the checkpoint's weights. Paths to the data come from the command line,
-// or else from the model.cfg beside the checkpoint.
-bool experiment_from_checkpoint(Experiment *experiment, const Checkpoint *checkpoint,
-                                const Arguments *arguments, Error *error);
+// The same once experiment->file has been parsed.
+bool experiment_from_parsed_file(Experiment *experiment, const Arguments *arguments, Error *error);
+
+// The same from a checkpoint's settings. Paths come from the command line, or else from the
+// model.cfg beside the checkpoint.
+bool experiment_for_replay(Experiment *experiment, const TensorFile *checkpoint,
+                           const Arguments *arguments, Error *error);
+
+// Ready to evaluate, with the checkpoint's weights. If the command line has more files than the
+// checkpoint, they are the data, without labels. Otherwise paths are found as above.
+bool experiment_for_evaluation(Experiment *experiment, const Checkpoint *checkpoint,
+                               const Arguments *arguments, Error *error);
 
 void experiment_close(Experiment *experiment);
 
-// The model on samples of another shape, for evaluation. It has the tensors of experiment->graph.
-Graph *experiment_graph_for(Experiment *experiment, Pool *pool, SampleShape shape, int batch,
-                            Error *error);
+// For a graph that is not trained.
+OpContext experiment_op_context(const Experiment *experiment, Pool *pool, int batch, Error *error);
 
 void experiment_plan_training(Experiment *experiment, Step *step);
 
@@ -44,6 +54,14 @@ bool experiment_start_training(Experiment *experiment, Step *step, Error *error)
 
 // Makes the batch of a step, counted from 0, and submits it.
 bool experiment_submit_step(Experiment *experiment, Step *step, int64_t index, Error *error);
+
+// Hears of each finished step, counted from 1. False ends the training: with an error, at once,
+// and without one, after the steps that are under way.
+typedef bool StepListener(void *context, int64_t step, uint64_t digest, float loss, Error *error);
+
+// Trains from step `*done` to `end`, keeping the device busy. A NaN or an infinity is an error.
+bool experiment_train(Experiment *experiment, Step *step, int64_t *done, int64_t end,
+                      StepListener *listener, void *context, Error *error);
 
 // What a checkpoint says of the run besides its tensors.
 json_t *experiment_metadata(Experiment *experiment);

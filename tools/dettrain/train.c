@@ -57,7 +57,8 @@ static bool train_until(Training *training, int64_t end, Error *error) {
 static bool record_metrics(Training *training, Error *error) {
     Experiment *experiment = &training->experiment;
     bool validates = experiment->info->counts[SPLIT_VAL] > 0;
-    if (validates && !evaluate_split(experiment, SPLIT_VAL, &training->validation, error))
+    if (validates &&
+        !evaluate_split(experiment, SPLIT_VAL, (Visitor){0}, &training->validation, error))
         return false;
     double train_loss =
         training->loss_count ? training->loss_total / (double)training->loss_count : NAN;
