@@ -18,7 +18,7 @@ static const Kernel weight_gradient = {
 static const TileLimits limits_by_target[TARGET_COUNT] = {
     [ON_AVX2] = {8, 2}, [ON_AVX512] = {16, 4}};
 
-static int terms_per_carry(int limit) {
+static int terms_without_carry(int limit) {
     return (int)((INT32_MAX - (1 << CARRY_SHIFT)) / (2 * (int64_t)limit * limit));
 }
 
@@ -81,7 +81,7 @@ static bool fits_word_offsets(size_t bytes) { return bytes / sizeof(int32_t) < I
 static bool accept(const Builder *builder, Product *product) {
     const Geometry *geometry = &product->geometry;
     TileLimits limits = limits_by_target[builder->device->target];
-    if (limits.lanes == 0 || terms_per_carry(product->limit) == 0)
+    if (limits.lanes == 0 || terms_without_carry(product->limit) < TERMS_PER_CARRY)
         return false;
     Panels panels = choose_panels(product, limits);
     if (product->kind == PRODUCT_WEIGHTS) {
@@ -110,7 +110,7 @@ static void emit_window_product(Builder *builder, const Product *product,
     WindowArguments args = {.data = reads(builder, buffers->data[0]),
                             .weights = reads(builder, buffers->weights),
                             .panels = choose_panels(product, limits),
-                            .terms_per_carry = terms_per_carry(product->limit),
+                            .terms_without_carry = terms_without_carry(product->limit),
                             .finish = finish_of(builder, product, buffers)};
     if (builder->placed)
         plan_window_product(builder->pool, product, limits, &args);
@@ -122,7 +122,6 @@ static void emit_weight_gradient(Builder *builder, const Product *product,
     GradientArguments args = {.input = reads(builder, buffers->data[0]),
                               .output = reads(builder, buffers->data[1]),
                               .panels = choose_panels(product, limits),
-                              .terms_per_carry = terms_per_carry(product->limit),
                               .finish = finish_of(builder, product, buffers)};
     plan_weight_gradient(builder->pool, product, limits, &args);
     if (args.splits > 1) {

@@ -2,10 +2,6 @@
 #include "ops/product/cpu/microkernel.h"
 
 typedef struct {
-    VecInt low[TILE_SUMS], high[TILE_SUMS];
-} TileSums;
-
-typedef struct {
     const GradientArguments *args;
     int group, panel;
     const ChannelTile *tiles;
@@ -27,61 +23,30 @@ static Job open_job(const GradientArguments *args, int index) {
     return job;
 }
 
-INLINE void add_block(TileShape shape, const Job *job, const ChannelTile *tile,
-                      const PixelBlock *block, TileSums *sums, bool first) {
+static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBlock *block,
+                        TileSums *sums, SumMode mode) {
     const GradientArguments *args = job->args;
     const int32_t *input = args->input + job->group * args->input_group_stride + block->input;
     TileOperands operands = {.vectors = args->output + job->group * args->output_group_stride +
                                         job->panel * args->output_panel_stride + block->output};
-    UNROLLED
-    for (int i = 0; i < shape.runs; i++) {
+    for (int i = 0; i < tile->runs; i++) {
         // A spare run repeats the first.
-        unsigned channel = tile->first_channel + i * shape.run_length;
+        unsigned channel = tile->first_channel + i * args->run_length;
         channel = channel < (unsigned)args->group_inputs ? channel : (unsigned)tile->first_channel;
         operands.runs[i] =
             input + channel / DATA_BLOCK * args->input_block_stride + channel % DATA_BLOCK;
     }
-    VecInt low[TILE_SUMS];
-    if (first) {
-        UNROLLED
-        for (int i = 0; i < tile_sum_count(shape); i++)
-            sums->high[i] = low[i] = ints(0);
-    } else {
-        UNROLLED
-        for (int i = 0; i < tile_sum_count(shape); i++)
-            low[i] = sums->low[i];
-    }
-    add_terms_with_carries(shape, &operands, block->by_tap[tile->tap], args->terms_per_carry, low,
-                           sums->high);
-    UNROLLED
-    for (int i = 0; i < tile_sum_count(shape); i++)
-        sums->low[i] = low[i];
-}
-
-INLINE void add_block_of_width(const Job *job, const ChannelTile *tile, const PixelBlock *block,
-                               TileSums *sums, bool first, int run_length, int vectors) {
-    if (tile->runs == TILE_RUNS)
-        add_block((TileShape){TILE_RUNS, run_length, vectors, 1}, job, tile, block, sums, first);
-    else if (tile->runs == 4)
-        add_block((TileShape){4, run_length, vectors, 1}, job, tile, block, sums, first);
-    else
-        add_block((TileShape){2, run_length, vectors, 1}, job, tile, block, sums, first);
-}
-
-static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBlock *block,
-                        TileSums *sums, bool first) {
-#define ADD_BLOCK(run_length, vectors)                                                             \
-    add_block_of_width(job, tile, block, sums, first, run_length, vectors)
-    WITH_TILE_WIDTH(job->args->run_length, job->vectors, ADD_BLOCK);
+    TileShape shape = {tile->runs, args->run_length, job->vectors};
+    ON_TARGET(sum_channel_rows)(shape, &operands, block->by_tap[tile->tap], mode, sums);
 }
 
 // Only a sum over millions of pixels can be too large for the vector conversion.
 INLINE Vec any_sum_to_float(VecInt low, VecInt high) {
-    if (!mask_any(vec_greater(vec_abs(ints_to_vec(high)), vec(0x1p23F)), LANES))
-        return sum_to_float(low, high);
-    Vec sum = vec(0);
-    for (int lane = 0; lane < LANES; lane++)
-        sum[lane] = (float)((int64_t)(int32_t)high[lane] * (1 << CARRY_SHIFT) + low[lane]);
+    Vec sum = sum_to_float(low, high);
+    if (mask_any(vec_greater(vec_abs(sum), vec(0x1p47F)), LANES))
+        for (int lane = 0; lane < LANES; lane++)
+            sum[lane] =
+                (float)((int64_t)(int32_t)high[lane] * (1 << CARRY_SHIFT) + (int32_t)low[lane]);
     return sum;
 }
 
@@ -103,9 +68,9 @@ static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *
             VecInt low = sums->low[index];
             VecInt high = sums->high[index];
             for (int part = 1; part < parts; part++) {
-                low += sums[part * part_stride].low[index];
-                high += sums[part * part_stride].high[index] + carry_of(low);
-                low = after_carry(low);
+                const TileSums *next = &sums[part * part_stride];
+                high += next->high[index] + carry_of(low);
+                low = after_carry(low) + next->low[index];
             }
             vec_store(to + v * LANES,
                       finish_sum(any_sum_to_float(low, high), job->columns.units[v], unit, vec(0)),
@@ -130,7 +95,8 @@ static void run_task(void *context, int index, int thread) {
     for (const PixelBlock *block = first; block <= last; block++)
         for (int i = 0; i < job.tile_count; i++) {
             TileSums *tile_sums = args->block_count == 1 ? sums : sums + i;
-            add_to_tile(&job, &job.tiles[i], block, tile_sums, block == first);
+            add_to_tile(&job, &job.tiles[i], block, tile_sums,
+                        block == first ? SUMS_SET : SUMS_ADD);
             if (block == last && args->splits == 1)
                 store_tile(&job, &job.tiles[i], tile_sums, 1, 0);
         }

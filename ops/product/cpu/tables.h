@@ -19,6 +19,7 @@ enum {
     // A sum is kept as high * 2^24 + low. Moving low's top byte to high in time means that neither
     // can overflow, whatever the data, and both convert to float exactly.
     CARRY_SHIFT = 24,
+    TERMS_PER_CARRY = 16,
     MOST_TILES_PER_TASK = 72,
 };
 
@@ -70,7 +71,7 @@ typedef struct {
     const PixelTile *tiles;
     int tile_count, tiles_per_task, panels_per_task;
     Panels panels;
-    int terms_per_carry;
+    int terms_without_carry; // the most that an int32 is sure to hold
     Finish finish;
 } WindowArguments;
 
@@ -94,7 +95,6 @@ typedef struct {
     int block_count, tile_count, tiles_per_job, splits;
     int run_length, group_inputs;
     Panels panels;
-    int terms_per_carry;
     void *partial_sums; // if there is more than one split
     Finish finish;
 } GradientArguments;

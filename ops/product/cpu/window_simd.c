@@ -4,82 +4,86 @@
 typedef struct {
     const WindowArguments *args;
     const int32_t *data, *weights;
-    int group;
+    const float *ranges;
+    float *result;
+    size_t groups, stride; // of the ranges, and of the result
     PanelColumns columns;
 } Panel;
 
-INLINE void store_tile(TileShape shape, const Panel *panel, const PixelTile *tile,
-                       const Vec *sums) {
+// Stores retire in order, so one that missed the cache would hold up the next tile's carries.
+INLINE void prefetch_result(const Panel *panel, const PixelTile *tile, int vectors) {
+    for (const PixelRun *run = tile->runs; run < tile->runs + TILE_RUNS; run++) {
+        const float *to = panel->result + run->to * panel->stride;
+        for (int row = 0; row < run->length; row++, to += tile->pixels->step * panel->stride) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                __builtin_prefetch(to + v * LANES, 1);
+        }
+    }
+}
+
+// The padding's sums are zero, so every lane can go through the guards.
+INLINE void store_tile(const Panel *panel, const PixelTile *tile, const TileSums *sums,
+                       int row_vectors, int vectors, bool whole, bool has_high, Vec *guards) {
     const Finish *finish = &panel->args->finish;
     const PanelColumns *columns = &panel->columns;
-    int groups = panel->args->panels.groups;
-    size_t stride = (size_t)groups * panel->args->panels.group_channels;
-    size_t step = tile->pixels->step * stride;
-    float *result = finish->result + columns->first_channel;
-    int lanes[MOST_VECTORS];
-    UNROLLED
-    for (int v = 0; v < shape.vectors; v++)
-        lanes[v] = lanes_of_vector(columns, v);
-    // The padding's sums are zero, so every lane can go through the guards.
-    Vec guards[2] = {vec(0), vec(0)};
-    UNROLLED
+    size_t step = tile->pixels->step * panel->stride;
+    int run_sums = tile->pixels->run_length * row_vectors;
     for (int i = 0; i < TILE_RUNS; i++) {
         PixelRun run = tile->runs[i];
-        Vec unit = finish_unit(finish,
-                               vec(finish->row_ranges[(size_t)run.sample * groups + panel->group]));
-        float *to = result + run.to * stride;
-        UNROLLED
-        for (int row = 0; row < shape.run_length; row++, to += step) {
-            if (row >= run.length)
-                continue;
+        Vec unit = finish_unit(finish, vec(panel->ranges[run.sample * panel->groups]));
+        float *to = panel->result + run.to * panel->stride;
+        for (int row = 0; row < run.length; row++, to += step) {
             UNROLLED
-            for (int v = 0; v < shape.vectors; v++) {
-                Vec value = finish_sum(sums[(i * shape.run_length + row) * shape.vectors + v],
-                                       columns->units[v], unit, columns->bias[v]);
-                vec_store(to + v * LANES, value, lanes[v]);
-                guards[(row + v) % 2] = vec_guard(guards[(row + v) % 2], value);
+            for (int v = 0; v < vectors; v++) {
+                int index = i * run_sums + row * row_vectors + v;
+                Vec sum = has_high ? sum_to_float(sums->low[index], sums->high[index])
+                                   : ints_to_vec(sums->low[index]);
+                Vec value = finish_sum(sum, columns->units[v], unit, columns->bias[v]);
+                vec_store(to + v * LANES, value,
+                          whole || v + 1 < vectors ? LANES : lanes_of_vector(columns, v));
+                guards[v] = guards[v] + value * vec(0);
             }
         }
     }
-    check_guard(finish->fault, guards[0] + guards[1], LANES);
 }
 
-INLINE void run_tile(const Panel *panel, const PixelTile *tile, int run_length, int vectors) {
-    const TileShape shape = {TILE_RUNS, run_length, vectors, DATA_BLOCK / 2};
-    TileOperands operands = {.vectors = panel->weights};
-    UNROLLED
-    for (int i = 0; i < TILE_RUNS; i++)
-        operands.runs[i] = panel->data + tile->runs[i].from;
-    VecInt low[TILE_SUMS];
-    VecInt high[TILE_SUMS];
-    Vec sums[TILE_SUMS];
-    UNROLLED
-    for (int i = 0; i < tile_sum_count(shape); i++)
-        low[i] = ints(0);
-
-    TermList list = tile->pixels->terms;
-    int terms_per_carry = panel->args->terms_per_carry;
-    add_terms(shape, &operands, list.terms, list.terms + min_int(list.count, terms_per_carry), low);
-    if (list.count > terms_per_carry) {
-        carry(shape, low, high, true);
-        TermList rest = {list.terms + terms_per_carry, list.count - terms_per_carry};
-        add_terms_with_carries(shape, &operands, rest, terms_per_carry, low, high);
-        UNROLLED
-        for (int i = 0; i < tile_sum_count(shape); i++)
-            sums[i] = sum_to_float(low[i], high[i]);
-    } else {
-        UNROLLED
-        for (int i = 0; i < tile_sum_count(shape); i++)
-            sums[i] = ints_to_vec(low[i]);
+INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end, int vectors) {
+    Vec guards[MOST_VECTORS] = {vec(0)};
+    bool whole = panel.columns.channels == vectors * LANES;
+    for (const PixelTile *tile = first; tile < end; tile++) {
+        const PixelClass *pixels = tile->pixels;
+        TileShape shape = {TILE_RUNS, pixels->run_length,
+                           pixels->run_length > 1 ? panel.args->panels.vectors : vectors};
+        TileOperands operands = {.vectors = panel.weights};
+        for (int i = 0; i < TILE_RUNS; i++)
+            operands.runs[i] = panel.data + tile->runs[i].from;
+        bool has_high = pixels->terms.count > panel.args->terms_without_carry;
+        TileSums sums;
+        if (has_high)
+            prefetch_result(&panel, tile, vectors);
+        ON_TARGET(sum_pixel_rows)
+        (shape, &operands, pixels->terms, has_high ? SUMS_SET : SUMS_SET_LOW, &sums);
+        if (whole && has_high)
+            store_tile(&panel, tile, &sums, shape.vectors, vectors, true, true, guards);
+        else if (whole)
+            store_tile(&panel, tile, &sums, shape.vectors, vectors, true, false, guards);
+        else
+            store_tile(&panel, tile, &sums, shape.vectors, vectors, false, has_high, guards);
     }
-    store_tile(shape, panel, tile, sums);
+    for (int v = 0; v < vectors; v++)
+        check_guard(panel.args->finish.fault, guards[v], LANES);
 }
 
 static void run_panel(const Panel *panel, const PixelTile *first, const PixelTile *end) {
-    for (const PixelTile *tile = first; tile < end; tile++) {
-#define RUN_TILE(run_length, vectors) run_tile(panel, tile, run_length, vectors)
-        WITH_TILE_WIDTH(tile->pixels->run_length, panel->columns.vectors, RUN_TILE);
-    }
+    if (panel->columns.vectors == 1)
+        run_tiles(*panel, first, end, 1);
+    else if (panel->columns.vectors == MOST_VECTORS)
+        run_tiles(*panel, first, end, MOST_VECTORS);
+    else if (panel->columns.vectors == 2)
+        run_tiles(*panel, first, end, 2);
+    else
+        run_tiles(*panel, first, end, MOST_VECTORS - 1);
 }
 
 // Tiles come innermost in the tasks' order, so that a thread keeps its weights for long.
@@ -93,13 +97,18 @@ static void run_task(void *context, int index, int thread) {
     int end_tile = min_int(first_tile + args->tiles_per_task, args->tile_count);
     int first_panel = index / tile_tasks % panel_tasks * args->panels_per_task;
     int end_panel = min_int(first_panel + args->panels_per_task, args->panels.panels);
-    Panel panel = {.args = args, .group = index / tile_tasks / panel_tasks};
-    panel.data = args->data + panel.group * args->data_group_stride;
+    int group = index / tile_tasks / panel_tasks;
+    Panel panel = {.args = args,
+                   .data = args->data + group * args->data_group_stride,
+                   .ranges = args->finish.row_ranges + group,
+                   .groups = args->panels.groups,
+                   .stride = (size_t)args->panels.groups * args->panels.group_channels};
     for (int tile = first_tile; tile < end_tile; tile += TILES_TOGETHER)
         for (int i = first_panel; i < end_panel; i++) {
-            panel.weights = args->weights + panel.group * args->weight_group_stride +
-                            i * args->weight_panel_stride;
-            panel.columns = open_panel(args->panels, &args->finish, panel.group, i);
+            panel.weights =
+                args->weights + group * args->weight_group_stride + i * args->weight_panel_stride;
+            panel.columns = open_panel(args->panels, &args->finish, group, i);
+            panel.result = args->finish.result + panel.columns.first_channel;
             run_panel(&panel, args->tiles + tile,
                       args->tiles + min_int(tile + TILES_TOGETHER, end_tile));
         }
