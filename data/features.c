@@ -117,7 +117,8 @@ static bool measure(Loader *loader, const Samples *train) {
 
 static void record(Loader *loader) {
     const Features *features = &loader->features;
-    json_t *table = json_pack("{si}", "inputs", features->count);
+    json_t *table =
+        json_pack("{si, sb}", "inputs", features->count, "labels", features->beside_labels);
     json_object_set_new(loader->fitted, "table", table);
     if (features->width)
         json_object_set_new(table, "width", json_integer(features->width));
@@ -177,6 +178,7 @@ bool features_restore(Loader *loader) {
         return reject_fitted(loader);
     features_allocate(loader, (int)count, names);
     Features *features = &loader->features;
+    features->beside_labels = json_is_true(json_object_get(table, "labels"));
     features->width = (int)json_integer_value(json_object_get(table, "width"));
     for (int i = 0; i < count; i++) {
         const json_t *categories = json_array_get(json_object_get(table, "categories"), i);

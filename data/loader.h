@@ -7,6 +7,7 @@
 typedef struct {
     int count;          // of the table's columns that are used; 0 until a table is read
     int width;          // of the whole table; 0 if the columns go by name
+    bool beside_labels; // the table held the labels too
     const char **names; // null without a header
     bool *categorical;
     CodeSet *categories;

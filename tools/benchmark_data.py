@@ -16,9 +16,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from command import DETTRAIN, ROOT, dettrain, dettrain_json
 from numpy.typing import NDArray
 from PIL import Image
+
+from command import DETTRAIN, ROOT, dettrain, dettrain_json
 
 RANDOM = np.random.default_rng(1)
 MODEL = (

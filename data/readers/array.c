@@ -239,7 +239,15 @@ bool read_array_inputs(Loader *loader, ByteStream *stream, Column *inputs) {
     if (!array_header_read(stream, &reading.header, loader->error))
         return false;
     lay_out(&reading, loader->config.channels_first);
-    return input_shape(&reading, &shape) && read_samples(&reading, shape, shape.axes == 2, inputs);
+    if (!input_shape(&reading, &shape))
+        return false;
+    NumberType number = reading.header.number;
+    if (shape.axes < 2 && number.kind == 'u' && number.bytes == 1)
+        note(loader,
+             "%s: the bytes are taken as they are; if they are pixels, set shape=HxWxC to scale "
+             "them to 0..1",
+             stream->name);
+    return read_samples(&reading, shape, shape.axes == 2, inputs);
 }
 
 bool read_array_labels(Loader *loader, ByteStream *stream, Shape input, Column *labels) {

@@ -134,7 +134,31 @@ bool list_images(Loader *loader, const char *path, Entries *entries) {
     return true;
 }
 
+static bool has_folder(const Entries *entries, const char *name) {
+    for (int i = 0; i < entries->count; i++)
+        if (strncasecmp(entries->items[i].name, name, strlen(name)) == 0)
+            return true;
+    return false;
+}
+
+// The top folder of a download has folders too, and they would pass for classes.
+static bool check_not_top(Loader *loader, const char *path, const Entries *entries) {
+    static const char *const pairs[][2] = {{"train/", "test/"},   {"train/", "val/"},
+                                           {"train/", "valid/"},  {"train/", "validation/"},
+                                           {"images/", "masks/"}, {"images/", "labels/"},
+                                           {"image/", "mask/"},   {"image/", "label/"}};
+    for (int i = 0; i < COUNT_OF(pairs); i++)
+        if (has_folder(entries, pairs[i][0]) && has_folder(entries, pairs[i][1]))
+            return fail_input(
+                loader->error,
+                "%s: its folders %s and %s are hardly classes; give each of them its own key", path,
+                pairs[i][0], pairs[i][1]);
+    return true;
+}
+
 bool label_by_folders(Loader *loader, const char *path, Entries *entries) {
+    if (!check_not_top(loader, path, entries))
+        return false;
     float *codes = POOL_NEW(&loader->pool, float, entries->count);
     entries->label_count = 1;
     for (int i = 0; i < entries->count; i++) {

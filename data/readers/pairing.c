@@ -5,7 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
-// Longer ones come first. Each is set off from the rest of a name by one of SEPARATORS.
+// Longer ones come first. Each is set off from the rest of a name by a digit or one of SEPARATORS.
+// The last is too weak a sign to tell masks from images within one folder.
 static const char *const MASK_WORDS[] = {"gtfine_labelids",
                                          "segmentation",
                                          "annotation",
@@ -66,15 +67,12 @@ static bool remove_word(char *key, const char *const *words, int count) {
     return false;
 }
 
-static bool remove_mask_word(char *key) {
-    return remove_word(key, MASK_WORDS, COUNT_OF(MASK_WORDS));
-}
-
 Entries extract_masks(Loader *loader, Entries *images) {
     Entries masks = {0};
     int kept = 0;
     for (int i = 0; i < images->count; i++)
-        if (remove_mask_word(stem(&loader->pool, images->items[i].name)))
+        if (remove_word(stem(&loader->pool, images->items[i].name), MASK_WORDS,
+                        COUNT_OF(MASK_WORDS) - 1))
             *POOL_PUSH(&loader->pool, masks.items, masks.count) = images->items[i];
         else
             images->items[kept++] = images->items[i];
@@ -144,7 +142,7 @@ bool pair_by_name(Loader *loader, Entries *images, Entries labels, const char *l
     for (int i = 0; i < labels.count; i++) {
         char *key = stem(&loader->pool, labels.items[i].name);
         add_key(pairing.exact, key, i);
-        if (!labels.items[i].line && remove_mask_word(key))
+        if (!labels.items[i].line && remove_word(key, MASK_WORDS, COUNT_OF(MASK_WORDS)))
             add_key(pairing.stripped, key, i);
         else if (labels.items[i].line && strchr(key, '/')) // a list may name the images' folder too
             add_key(pairing.stripped, basename(key), i);

@@ -187,7 +187,7 @@ static int *choose_inputs(Sheet *sheet, int width, Part labels, int *count) {
     return *count ? columns : NULL;
 }
 
-static bool settle_features(Sheet *sheet, Part inputs) {
+static bool settle_features(Sheet *sheet, Part inputs, bool beside_labels) {
     Loader *loader = sheet->loader;
     Features *features = &loader->features;
     features_allocate(loader, inputs.count, sheet->header);
@@ -206,6 +206,7 @@ static bool settle_features(Sheet *sheet, Part inputs) {
                               columns[i] + 1);
         features->categorical[feature_of[columns[i]] - 1] = true;
     }
+    features->beside_labels = beside_labels;
     features->width = sheet->named ? 0 : sheet->width;
     for (int i = 0; sheet->named && i < inputs.count; i++)
         if (isnan(text_code(&loader->book, features->names[i])))
@@ -241,7 +242,7 @@ static int *match_names(Sheet *sheet) {
 }
 
 // By their places in the training table. Inputs for prediction may lack its label columns.
-static int *match_positions(Sheet *sheet, bool has_labels, bool labelled) {
+static int *match_positions(Sheet *sheet, bool labelled) {
     Loader *loader = sheet->loader;
     const Features *features = &loader->features;
     Part labels = {0};
@@ -251,8 +252,9 @@ static int *match_positions(Sheet *sheet, bool has_labels, bool labelled) {
                    sheet->path);
         return NULL;
     }
-    if (has_labels && !(labels.columns = sheet_columns(sheet, loader->config.table.label,
-                                                       features->width, &labels.count)))
+    if (features->beside_labels &&
+        !(labels.columns =
+              sheet_columns(sheet, loader->config.table.label, features->width, &labels.count)))
         return NULL;
     bool shorter = !labelled && sheet->width == features->width - labels.count;
     int *columns = shorter || sheet->width == features->width
@@ -287,12 +289,11 @@ bool read_table(Sheet *sheet, bool has_labels, Column *inputs, Column *labels) {
             sheet->path);
     if (!features->count) {
         input_part.columns = choose_inputs(sheet, sheet->width, label_part, &input_part.count);
-        if (input_part.columns && !settle_features(sheet, input_part))
+        if (input_part.columns && !settle_features(sheet, input_part, label_part.count))
             return false;
     } else {
-        input_part.columns = features->names && sheet->header
-                                 ? match_names(sheet)
-                                 : match_positions(sheet, has_labels, labels);
+        input_part.columns =
+            features->names && sheet->header ? match_names(sheet) : match_positions(sheet, labels);
     }
     if (!input_part.columns)
         return false;

@@ -105,6 +105,17 @@ TEST(unlabelled_tables_are_matched_by_name_or_position) {
     assert_contains(error.message, "has no header");
 }
 
+TEST(labels_in_a_file_of_their_own_are_not_looked_for_among_inputs) {
+    test_text_file("x.csv", "5,6\n7,8\n");
+    test_text_file("y.csv", "id,kind\n1,a\n2,b\n");
+    Error error = {0};
+    Dataset *trained = open_data("train=x.csv train_labels=y.csv label=kind");
+    Dataset *inputs = open_inputs(trained, "label=kind", "x.csv", NULL, &error);
+    ck_assert_msg(inputs, "%s", error.message);
+    assert_values(whole_sample(inputs, SPLIT_TEST, 1).inputs, 7, 8);
+    dataset_close(inputs);
+}
+
 TEST(unlabelled_images_take_the_training_size_and_channels) {
     TestRandom random = {1};
     write_png("train/a/1.png", random_picture(&random, 4, 4, 3, 8), false);

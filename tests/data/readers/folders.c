@@ -122,12 +122,14 @@ static const struct {
     {"i/9.bmp", 1, "", "only PNG, JPEG and TIFF"},
     {"other.png", 1, "classes=2", "m/1.png, row 1, column 1: the label 255 is outside 0 to 1"},
     {"other.png", 1, "train_labels=", "i/1.png has no label"},
+    {"top/images/1.png", 1, "train=top train_labels=", "hardly classes"},
     {"i/a/1.png", 2, "train=i/a train_labels=i/a/1.png", "fewer than two classes"},
 };
 
 REPEATED_TEST(faults_in_folders_are_named, COUNT_OF(FAULTS)) {
     write_dots("i/", ".png", false);
     write_dots("m/", ".png", true);
+    write_dot("top/masks/1.png", 0);
     write_png(FAULTS[_i].name, grey_picture(1, FAULTS[_i].width, (int[]){0, 0}), false);
     const char *message = refusal("train=i train_labels=m %s", FAULTS[_i].settings);
     assert_contains(message, FAULTS[_i].message);
