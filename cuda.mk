@@ -61,6 +61,8 @@ $(BUILD)/run-tests: $(STANDIN_OBJECTS) \
 $(BUILD)/dettrain-standin: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS) $(STANDIN_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
+test: $(BUILD)/dettrain-standin
+
 # Objects and the command are remade when the toolkit or its settings change.
 CUDA_SETTINGS := $(BUILD)/cuda/settings
 $(CUDA_SETTINGS): FORCE
@@ -78,7 +80,7 @@ $(eval $(call compile_cuda_for,cuda,$$(CC) $$(CUDA_INCLUDES) $$(C_FLAGS),$$(NVCC
 
 dettrain $(BUILD)/run-gpu-tests: $(CUDA_OBJECTS)
 # The run path lets dlopen find the toolkit's own cuBLAS.
-dettrain $(BUILD)/run-gpu-tests: LIBRARIES += -Wl,--enable-new-dtags \
+dettrain $(BUILD)/run-gpu-tests: LIBRARIES += \
 	$(foreach folder,$(CUDA_FOLDERS),-L$(folder) -Wl,-rpath,$(folder)) -lcudart_static -ldl -lrt
 
 $(BUILD)/run-gpu-tests: $(TEST_OBJECTS) $(LIBRARY_OBJECTS) \
@@ -94,3 +96,13 @@ cuda-objects: $(CUDA_OBJECTS)
 else ifneq ($(NVCC),)
 $(warning $(NVCC) does not run or is older than CUDA 11.4: building for the CPU only)
 endif
+
+PYTHON ?= python3
+
+gpu-check:
+	$(PYTHON) tools/gpu_check.py
+
+gpu-bundle:
+	@$(PYTHON) tools/gpu_check_bundle.py --compiler='$(CC) $(INCLUDES)' \
+		--libraries='$(LIBRARIES) $(shell $(PKG_CONFIG) --libs check)' build/gpu-bundle.tar.gz \
+		$(filter-out $(SIMD_SOURCES),$(LIBRARY_SOURCES)) $(COMMAND_SOURCES) $(TEST_SOURCES)

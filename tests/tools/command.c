@@ -53,10 +53,12 @@ const char tiny_classifier[] = "[data]\n"
                                "logits = dense units=3\n"
                                "softmax_xent logits label\n";
 
+const char *program_name = "dettrain";
+
 static const char *program_path(void) {
     char self[4096] = "";
     ck_assert_int_gt(readlink("/proc/self/exe", self, sizeof self - 1), 0);
-    return pool_format(test_pool(), "%s/dettrain", parent_folder(test_pool(), self));
+    return pool_format(test_pool(), "%s/%s", parent_folder(test_pool(), self), program_name);
 }
 
 Process dettrain_start(const char *words) {

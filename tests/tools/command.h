@@ -16,6 +16,9 @@ typedef struct {
     const char *out_path, *err_path;
 } Process;
 
+// A test may name another program in that folder.
+extern const char *program_name;
+
 // `words` is split at spaces, and a ^ in it stands for a space within a word.
 Process dettrain_start(const char *words);
 Outcome dettrain_finish(Process process);
