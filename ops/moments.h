@@ -21,7 +21,7 @@ INLINE void take_slot_moments(const SlotMomentsArguments *args, Tile tile) {
     Vec values[TILE_ROWS];
     Vec terms[TILE_ROWS];
     EACH_ROW (tile, i) {
-        terms[i] = values[i] = load_row(input, tile.offset + i, tile.lanes);
+        terms[i] = values[i] = stream_row(input, tile.offset + i, tile.channel, tile.lanes);
         widen_bounds(&bounds, values[i]);
     }
     store_bounds(args->bounds, args->channels, tile, bounds);

@@ -25,9 +25,12 @@ typedef struct {
     bool relu;
 } Source;
 
+// Which parts a source has.
+enum { HAS_NORM = 1, HAS_RELU = 2, HAS_GATE = 4, HAS_SLOPE = 8 };
+
 typedef struct {
     Source source; // moved to the tile's channels
-    int lanes;
+    int form, channel, lanes;
     Vec norm[NORM_SHIFT + 1], slope[SLOPE_ROWS];
 } Reader;
 
@@ -54,6 +57,9 @@ INLINE Reader open_reader(const Source *source, int channel, int lanes) {
     reader.source.slope = rows_from_channel(source->slope, channel);
     reader.source.slope_input = rows_from_channel(source->slope_input, channel);
     reader.source.relu = source->relu;
+    reader.form = (source->norm.data ? HAS_NORM : 0) | (source->relu ? HAS_RELU : 0) |
+                  (source->gate.data ? HAS_GATE : 0) | (source->slope.data ? HAS_SLOPE : 0);
+    reader.channel = channel;
     reader.lanes = lanes;
     UNROLLED
     for (int i = 0; i <= NORM_SHIFT; i++)
@@ -64,9 +70,15 @@ INLINE Reader open_reader(const Source *source, int channel, int lanes) {
     return reader;
 }
 
+// Loads a row of a tensor that the kernel goes through in order.
+INLINE Vec stream_row(Rows rows, size_t row, int channel, int lanes) {
+    prefetch_next_tile(rows.data + row * rows.stride, rows.stride, channel);
+    return load_row(rows, row, lanes);
+}
+
 INLINE Vec apply_norm(const Reader *reader, Vec x) {
     const Vec *norm = reader->norm;
-    return reader->source.norm.data
+    return reader->form & HAS_NORM
                ? vec_fma(x - norm[NORM_MEAN], norm[NORM_SCALE], norm[NORM_SHIFT])
                : x;
 }
@@ -75,27 +87,45 @@ INLINE Vec apply_norm(const Reader *reader, Vec x) {
 // combinations of low and high rows, bounds the values.
 INLINE Vec read_rows(const Reader *reader, size_t row, size_t slope_input_row) {
     const Source *source = &reader->source;
-    Vec value = load_row(source->base, row, reader->lanes);
-    if (source->gate.data) {
-        Vec gate = apply_norm(reader, load_row(source->gate, row, reader->lanes));
+    Vec value = stream_row(source->base, row, reader->channel, reader->lanes);
+    if (reader->form & HAS_GATE) {
+        Vec gate =
+            apply_norm(reader, stream_row(source->gate, row, reader->channel, reader->lanes));
         value = vec_select(vec_greater(gate, vec(0)), value, vec(0));
     } else {
         value = apply_norm(reader, value);
     }
-    // The guard is +0, or a NaN that wins the maximum.
-    if (source->relu)
-        value = vec_max(value, vec_guard(vec(0), value));
-    if (source->slope.data) {
+    // The difference is +0, or a NaN that wins the maximum.
+    if (reader->form & HAS_RELU)
+        value = vec_max(value, value - value);
+    if (reader->form & HAS_SLOPE) {
         const Vec *slope = reader->slope;
-        Vec below_mean =
-            slope[SLOPE_MEAN] - load_row(source->slope_input, slope_input_row, reader->lanes);
-        value = vec_fma(below_mean, slope[SLOPE_TILT], value - slope[SLOPE_OFFSET]);
+        Vec input =
+            stream_row(source->slope_input, slope_input_row, reader->channel, reader->lanes);
+        value = vec_fma(slope[SLOPE_MEAN] - input, slope[SLOPE_TILT], value - slope[SLOPE_OFFSET]);
         value = value * slope[SLOPE_SCALE];
     }
     return value;
 }
 
 INLINE Vec read_row(const Reader *reader, size_t row) { return read_rows(reader, row, row); }
+
+// Where it pays, a hot loop is compiled again for each common form of source, with the form and
+// the lanes as constants. These chain, and end in the general case:
+//     IF_ACTIVATION(reader, loop(&reader)) IF_GATED(reader, loop(&reader)) loop(&reader);
+#define IF_FORM(reader, fixed_form, statement)                                                     \
+    if (SPECIALIZES_LOOPS && (reader).lanes == LANES && (reader).form == (fixed_form)) {           \
+        (reader).lanes = LANES;                                                                    \
+        (reader).form = (fixed_form);                                                              \
+        statement;                                                                                 \
+    } else
+#define IF_ACTIVATION(reader, statement)                                                           \
+    IF_FORM(reader, 0, statement)                                                                  \
+    IF_FORM(reader, HAS_RELU, statement)                                                           \
+    IF_FORM(reader, HAS_NORM | HAS_RELU, statement)
+#define IF_GATED(reader, statement)                                                                \
+    IF_FORM(reader, HAS_GATE, statement)                                                           \
+    IF_FORM(reader, HAS_GATE | HAS_NORM, statement)
 
 // For a kernel that reads the source's rows as its own.
 INLINE void prefetch_source(const Reader *reader, Tile tile) {

@@ -9,6 +9,7 @@
 //
 // The target's header supplies:
 //   TILE_ROWS                         the most rows of one call, if slot_rows <= SLOT_ROWS
+//   SPECIALIZES_LOOPS                 whether more copies of a hot loop are worth their size
 //   EACH_ROW(tile, i)                 a loop over them; arrays indexed by i can stay in registers
 //   tile_sum(tile, terms)             the slot's pairwise sum of terms[i], returned to every thread
 //   tile_max(tile, v), tile_min       the same for one vector from each thread
@@ -17,7 +18,8 @@
 //   tile_add_one(tile, to, ints)      *to += all of the lanes, atomically and wrapping
 //   raise_word(to, word)              *to = max(*to, word), atomically
 //   tile_prefetch(from, stride, rows) a hint that this call will soon read those rows
-// The last five are not collectives: threads may call them any number of times.
+//   prefetch_next_tile(at, stride, channel)   a hint that the next tile will read its like of `at`
+// The last six are not collectives: threads may call them any number of times.
 #pragma once
 
 #include "runtime/launch.h"

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { TILE_ROWS = SLOT_ROWS };
+enum { TILE_ROWS = SLOT_ROWS, SPECIALIZES_LOOPS = LANES > 1 };
 
 // The name of a loop variable cannot be parenthesised.
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -35,6 +35,13 @@ INLINE Vec tile_min(Tile tile, Vec value) { return (void)tile, value; }
 // The processor sees the pattern by itself.
 INLINE void tile_prefetch(const float *from, int stride, int rows) {
     (void)from, (void)stride, (void)rows;
+}
+
+// A tile of a wide tensor takes one cache line from each row, which the processor does not foresee.
+INLINE void prefetch_next_tile(const float *at, int stride, int channel) {
+    ptrdiff_t ahead = channel + LANES < stride ? LANES : (ptrdiff_t)SLOT_ROWS * stride - channel;
+    if (LANES > 1)
+        __builtin_prefetch(at + ahead, 0, 2);
 }
 
 typedef uint32_t __attribute__((may_alias)) AliasedWord;

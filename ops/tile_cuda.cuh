@@ -75,6 +75,10 @@ INLINE void tile_prefetch(const float *from, int stride, int rows) {
             prefetch(from + (size_t)i * stride);
 }
 
+enum { SPECIALIZES_LOOPS = false };
+
+INLINE void prefetch_next_tile(const float *, int, int) {}
+
 // Atomics on one address run one after another, so a warp sends one for all its threads.
 template <bool ADD> INLINE void update_word(uint32_t *to, uint32_t word) {
 #if HAS_SM_80

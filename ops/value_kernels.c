@@ -1,18 +1,34 @@
 #include "ops/value_kernels.h"
 
+INLINE void store_rows(const StoreArguments *args, Tile tile, const Reader *first,
+                       const Reader *second) {
+    Writer writer = open_writer();
+    tile.lanes = first->lanes;
+    for (int i = 0; i < tile.rows; i++) {
+        Vec value = read_row(first, tile.offset + i);
+        if (args->second.base.data)
+            value = value + read_row(second, tile.offset + i);
+        write_row(&args->sink, &writer, tile, i, value);
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
 TILE_KERNEL(store_value, StoreArguments) {
     Reader first = open_reader(&args->first, tile.channel, tile.lanes);
     Reader second = open_reader(&args->second, tile.channel, tile.lanes);
     prefetch_source(&first, tile);
     prefetch_source(&second, tile);
-    Writer writer = open_writer();
-    for (int i = 0; i < tile.rows; i++) {
-        Vec value = read_row(&first, tile.offset + i);
-        if (args->second.base.data)
-            value = value + read_row(&second, tile.offset + i);
-        write_row(&args->sink, &writer, tile, i, value);
+    IF_FORM(first, 0, store_rows(args, tile, &first, &second))
+    IF_FORM(first, HAS_NORM, store_rows(args, tile, &first, &second))
+    store_rows(args, tile, &first, &second);
+}
+
+INLINE void read_terms(const Reader *reader, Tile tile, Vec *terms, Bounds *bounds, Vec *guard) {
+    EACH_ROW (tile, i) {
+        terms[i] = read_row(reader, tile.offset + i);
+        widen_bounds(bounds, terms[i]);
+        *guard = vec_guard(*guard, terms[i]);
     }
-    close_writer(&args->sink, &writer, tile);
 }
 
 TILE_KERNEL(summarize_slots, SummaryArguments) {
@@ -21,11 +37,9 @@ TILE_KERNEL(summarize_slots, SummaryArguments) {
     Bounds bounds = no_bounds();
     Vec guard = vec(0);
     Vec terms[TILE_ROWS];
-    EACH_ROW (tile, i) {
-        terms[i] = read_row(&reader, tile.offset + i);
-        widen_bounds(&bounds, terms[i]);
-        guard = vec_guard(guard, terms[i]);
-    }
+    IF_ACTIVATION(reader, read_terms(&reader, tile, terms, &bounds, &guard))
+    IF_FORM(reader, HAS_GATE, read_terms(&reader, tile, terms, &bounds, &guard))
+    read_terms(&reader, tile, terms, &bounds, &guard);
     // A pending value has not been checked yet, so a fault must show in its bounds.
     Vec infinity = no_bounds().low;
     bounds.high = vec_select(vec_differ(guard, guard), infinity, bounds.high);

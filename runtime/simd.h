@@ -26,4 +26,4 @@ INLINE Vec vec_abs(Vec value) { return vec_from_bits(vec_bits(value) & ints(0x7F
 INLINE Vec vec_clamp(Vec value, Vec low, Vec high) { return vec_min(vec_max(value, low), high); }
 
 // A guard starts at zero and stays there until it meets a NaN or an infinity.
-INLINE Vec vec_guard(Vec guard, Vec value) { return vec_fma(value, vec(0), guard); }
+INLINE Vec vec_guard(Vec guard, Vec value) { return guard + (value - value); }

@@ -96,20 +96,26 @@ TILE_KERNEL(slope_coefficients, SlopeArguments) {
     vec_store(slope + SLOPE_TILT * args->channels, tilt, lanes);
 }
 
-TILE_KERNEL(norm_gradient_sums, NormSumsArguments) {
-    Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
-    prefetch_source(&reader, tile);
+INLINE void sum_norm_gradient(const NormSumsArguments *args, Tile tile, const Reader *reader) {
     Rows input = rows_from_channel(args->input, tile.channel);
-    Vec mean = vec_load(args->norm + NORM_MEAN * args->channels + tile.channel, tile.lanes);
+    Vec mean = vec_load(args->norm + NORM_MEAN * args->channels + tile.channel, reader->lanes);
     Bounds bounds = no_bounds();
     Vec gradients[TILE_ROWS];
     Vec products[TILE_ROWS];
     EACH_ROW (tile, i) {
-        gradients[i] = read_row(&reader, tile.offset + i);
-        products[i] = gradients[i] * (load_row(input, tile.offset + i, tile.lanes) - mean);
+        gradients[i] = read_row(reader, tile.offset + i);
+        products[i] =
+            gradients[i] * (stream_row(input, tile.offset + i, tile.channel, reader->lanes) - mean);
         widen_bounds(&bounds, gradients[i]);
     }
     store_bounds(args->bounds, args->channels, tile, bounds);
     Vec sum = tile_sum(tile, gradients);
     store_slot_pair(args->sums, args->channels, tile, sum, tile_sum(tile, products));
+}
+
+TILE_KERNEL(norm_gradient_sums, NormSumsArguments) {
+    Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
+    prefetch_source(&reader, tile);
+    IF_GATED(reader, sum_norm_gradient(args, tile, &reader))
+    sum_norm_gradient(args, tile, &reader);
 }

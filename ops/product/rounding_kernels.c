@@ -56,32 +56,43 @@ INLINE void store_words_strided(uint32_t *to, size_t stride, VecInt value, int l
             to[lane * stride] = words[lane];
 }
 
+// What a launch of round_data writes. The common kinds are constants in their own loops.
+typedef struct {
+    bool by_sample, by_channel, dithered;
+    bool narrow; // each copy is of int16, or of pairs of them
+    int members; // samples that share the elements of the copy by channel
+} RoundingKind;
+
 // A tile's place in one copy.
 typedef struct {
-    size_t first;
+    char *first;
+    size_t sample_bytes, pixel_bytes;
     int lanes;
 } CopyCursor;
 
 INLINE CopyCursor open_copy(const DataCopy *copy, Tile tile, int channel) {
-    CopyCursor cursor = {0, 0};
+    const DataLayout *layout = &copy->layout;
+    CopyCursor cursor = {NULL, 0, 0, LANES};
     if (copy->data) {
-        cursor.first = data_channel_index(&copy->layout, tile.group, channel);
-        cursor.lanes = clamp_int(copy->layout.padded_channels - channel, 0, tile.lanes);
+        size_t size = layout->format == COPY_INT16 ? sizeof(int16_t) : sizeof(int32_t);
+        cursor.first = (char *)copy->data + data_channel_index(layout, tile.group, channel) * size;
+        cursor.sample_bytes = layout->sample_stride * size;
+        cursor.pixel_bytes = layout->pixel_stride * size;
+        cursor.lanes = clamp_int(layout->padded_channels - channel, 0, tile.lanes);
     }
     return cursor;
 }
 
-INLINE void store_in_copy(const DataCopy *copy, CopyCursor cursor, int sample, int pixel,
-                          VecInt value) {
-    const DataLayout *layout = &copy->layout;
-    size_t index = cursor.first + sample * layout->sample_stride + pixel * layout->pixel_stride;
-    if (layout->format == COPY_INT16)
-        ints_store_narrow((int16_t *)copy->data + index, value, cursor.lanes);
-    else if (layout->channel_stride == 1)
-        ints_store((uint32_t *)copy->data + index, value, cursor.lanes);
+INLINE char *cursor_at(const CopyCursor *cursor, int sample, int pixel) {
+    return cursor->first + sample * cursor->sample_bytes + pixel * cursor->pixel_bytes;
+}
+
+INLINE void store_in_copy(const DataLayout *layout, bool narrow, char *to, VecInt value,
+                          int lanes) {
+    if (narrow || layout->format == COPY_INT16)
+        ints_store_narrow((int16_t *)to, value, lanes);
     else
-        store_words_strided((uint32_t *)copy->data + index, layout->channel_stride, value,
-                            cursor.lanes);
+        store_words_strided((uint32_t *)to, layout->channel_stride, value, lanes);
 }
 
 typedef struct {
@@ -89,42 +100,80 @@ typedef struct {
     CopyCursor by_sample, by_channel;
     Vec balance, channel_multiplier;
     uint32_t dither_key;
+    int group;
 } Rounder;
 
-// Rounds pixels of one sample, or of `members` = 2 samples that share the elements of a copy.
-INLINE void round_pixels(const RoundDataArguments *args, const Rounder *rounder, int group,
-                         int unit, int first_pixel, int count, int members, bool dithered) {
+// Rounds pixels of one sample, or of the first `present` samples of a pair.
+INLINE void round_pixels(const RoundDataArguments *args, const Rounder *rounder, RoundingKind kind,
+                         int unit, int present, int first_pixel, int end_pixel) {
     Vec sample_multiplier[2] = {vec(0), vec(0)};
-    int present = min_int(members, args->samples - unit * members);
     UNROLLED
-    for (int member = 0; member < members; member++)
-        if (args->by_sample.data && member < present) {
-            size_t sample = unit * members + member;
-            Vec range = vec(args->by_sample.ranges[sample * args->groups + group]);
+    for (int member = 0; member < 2; member++)
+        if (kind.by_sample && member < present) {
+            size_t sample = unit * kind.members + member;
+            Vec range = vec(args->by_sample.ranges[sample * args->groups + rounder->group]);
             sample_multiplier[member] = vec(args->limit) / usable_range(range);
         }
-    for (int pixel = first_pixel; pixel < first_pixel + count; pixel++) {
+    for (int pixel = first_pixel; pixel < end_pixel; pixel++) {
         VecInt by_channel[2] = {ints(0), ints(0)};
         UNROLLED
-        for (int member = 0; member < members; member++) {
+        for (int member = 0; member < 2; member++) {
             if (member >= present)
                 continue;
-            int sample = unit * members + member;
-            uint32_t row = (uint32_t)sample * args->pixels.value + pixel;
+            int sample = unit * kind.members + member;
+            size_t row = (size_t)sample * args->pixels.value + pixel;
             Vec value = read_row(&rounder->reader, row);
-            Vec dither =
-                vec((float)(int)((row * 0x9E3779B9U + rounder->dither_key) >> 8) * 0x1p-24F);
-            if (args->by_sample.data)
-                store_in_copy(&args->by_sample, rounder->by_sample, sample, pixel,
+            VecInt word = ints((uint32_t)row * 0x9E3779B9U + rounder->dither_key);
+            Vec dither = ints_to_vec(word >> 8) * vec(0x1p-24F);
+            if (kind.by_sample)
+                store_in_copy(&args->by_sample.layout, kind.narrow,
+                              cursor_at(&rounder->by_sample, sample, pixel),
                               round_either(value * rounder->balance, sample_multiplier[member],
-                                           args->limit, dithered, dither));
-            if (args->by_channel.data)
-                by_channel[member] =
-                    round_either(value, rounder->channel_multiplier, args->limit, dithered, dither);
+                                           args->limit, kind.dithered, dither),
+                              rounder->by_sample.lanes);
+            if (kind.by_channel)
+                by_channel[member] = round_either(value, rounder->channel_multiplier, args->limit,
+                                                  kind.dithered, dither);
         }
-        if (args->by_channel.data)
-            store_in_copy(&args->by_channel, rounder->by_channel, unit, pixel,
-                          members == 2 ? pair_up(by_channel[0], by_channel[1]) : by_channel[0]);
+        if (kind.members == 2)
+            ints_store(cursor_at(&rounder->by_channel, unit, pixel),
+                       pair_up(by_channel[0], by_channel[1]), rounder->by_channel.lanes);
+        else if (kind.by_channel)
+            store_in_copy(&args->by_channel.layout, kind.narrow,
+                          cursor_at(&rounder->by_channel, unit, pixel), by_channel[0],
+                          rounder->by_channel.lanes);
+    }
+}
+
+INLINE void round_tile(const RoundDataArguments *args, const Rounder *rounder, Tile tile,
+                       RoundingKind kind) {
+    int unit = quotient(tile.row, args->pixels);
+    int pixel = tile.row - unit * args->pixels.value;
+    for (int left = tile.rows; left > 0; unit++, pixel = 0) {
+        int end = min_int(pixel + left, args->pixels.value);
+        if (kind.members == 2 && 2 * unit + 1 < args->samples)
+            round_pixels(args, rounder, kind, unit, 2, pixel, end);
+        else
+            round_pixels(args, rounder, kind, unit, 1, pixel, end);
+        left -= end - pixel;
+    }
+}
+
+// The CPU engine's copies, which are padded to whole vectors.
+INLINE void round_whole_tile(const RoundDataArguments *args, Rounder *rounder, Tile tile,
+                             bool by_sample, bool by_channel, bool dithered) {
+    RoundingKind kind = {by_sample, by_channel, dithered, true, by_channel ? 2 : 1};
+    Reader *reader = &rounder->reader;
+    rounder->by_sample.lanes = rounder->by_channel.lanes = LANES;
+    if (dithered) {
+        IF_FORM(*reader, 0, round_tile(args, rounder, tile, kind))
+        IF_FORM(*reader, HAS_GATE, round_tile(args, rounder, tile, kind))
+        IF_FORM(*reader, HAS_GATE | HAS_SLOPE, round_tile(args, rounder, tile, kind))
+        IF_FORM(*reader, HAS_GATE | HAS_NORM | HAS_SLOPE, round_tile(args, rounder, tile, kind))
+        round_tile(args, rounder, tile, kind);
+    } else {
+        IF_ACTIVATION(*reader, round_tile(args, rounder, tile, kind))
+        round_tile(args, rounder, tile, kind);
     }
 }
 
@@ -133,35 +182,37 @@ TILE_KERNEL(round_data, RoundDataArguments) {
     int lanes = clamp_int(args->channels - in_piece, 0, tile.lanes);
     int in_group = args->first_channel + in_piece;
     int channel = tile.group * args->group_channels + in_group;
+    RoundingKind kind = {args->by_sample.data != NULL, args->by_channel.data != NULL,
+                         args->step != NULL, false, 1};
+    kind.members += kind.by_channel && args->by_channel.layout.format == COPY_SAMPLE_PAIRS;
     Rounder rounder;
     rounder.reader = open_reader(&args->source, tile.group * args->channels + in_piece, lanes);
     rounder.by_sample = open_copy(&args->by_sample, tile, in_group);
     rounder.by_channel = open_copy(&args->by_channel, tile, in_group);
     rounder.balance = rounder.channel_multiplier = vec(0);
-    if (args->by_sample.data)
+    if (kind.by_sample)
         rounder.balance = usable_range(vec_load(args->balance + channel, lanes));
-    if (args->by_channel.data)
+    if (kind.by_channel)
         rounder.channel_multiplier =
             vec(args->limit) / usable_range(vec_load(args->by_channel.ranges + channel, lanes));
-    rounder.dither_key = args->step ? args->step->dither_key * args->salt : 0;
-
-    bool paired = args->by_channel.data && args->by_channel.layout.format == COPY_SAMPLE_PAIRS;
-    if (!paired)
+    rounder.dither_key = kind.dithered ? args->step->dither_key * args->salt : 0;
+    rounder.group = tile.group;
+    if (kind.members == 1)
         prefetch_source(&rounder.reader, tile);
-    int unit = quotient(tile.row, args->pixels);
-    int pixel = tile.row - unit * args->pixels.value;
-    for (int left = tile.rows; left > 0; unit++, pixel = 0) {
-        int count = min_int(left, args->pixels.value - pixel);
-        if (paired && args->step)
-            round_pixels(args, &rounder, tile.group, unit, pixel, count, 2, true);
-        else if (paired)
-            round_pixels(args, &rounder, tile.group, unit, pixel, count, 2, false);
-        else if (args->step)
-            round_pixels(args, &rounder, tile.group, unit, pixel, count, 1, true);
-        else
-            round_pixels(args, &rounder, tile.group, unit, pixel, count, 1, false);
-        left -= count;
-    }
+
+    bool whole = SPECIALIZES_LOOPS && rounder.by_sample.lanes == LANES &&
+                 rounder.by_channel.lanes == LANES && kind.by_channel == (kind.members == 2) &&
+                 (!kind.by_sample || args->by_sample.layout.format == COPY_INT16);
+    if (whole && kind.dithered && kind.by_channel && kind.by_sample)
+        round_whole_tile(args, &rounder, tile, true, true, true);
+    else if (whole && kind.dithered && kind.by_channel)
+        round_whole_tile(args, &rounder, tile, false, true, true);
+    else if (whole && !kind.dithered && !kind.by_sample)
+        round_whole_tile(args, &rounder, tile, false, true, false);
+    else if (whole && !kind.dithered && !kind.by_channel)
+        round_whole_tile(args, &rounder, tile, true, false, false);
+    else
+        round_tile(args, &rounder, tile, kind);
 }
 
 INLINE Vec inverse_range(Vec range) { return vec(1) / usable_range(range); }
@@ -176,9 +227,9 @@ TILE_KERNEL(weight_ranges, WeightRangeArguments) {
         int input = tile.group * args->group_inputs + row;
         Vec largest = vec(0);
         for (int tap = 0; tap < args->taps; tap++)
-            largest = vec_max(
-                vec_abs(load_row(weights, (size_t)tap * args->group_inputs + row, tile.lanes)),
-                largest);
+            largest = vec_max(vec_abs(stream_row(weights, (size_t)tap * args->group_inputs + row,
+                                                 tile.channel, tile.lanes)),
+                              largest);
         if (args->input_ranges)
             tile_raise_one(tile, args->input_ranges + input, largest * output_factor);
         if (args->input_balance)
@@ -254,8 +305,8 @@ INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool 
             VecInt pair[2];
             UNROLLED
             for (int i = 0; i < 2; i++) {
-                Vec weight =
-                    load_row(weights, (size_t)tap * args->group_inputs + input + i, present[i]);
+                Vec weight = stream_row(weights, (size_t)tap * args->group_inputs + input + i,
+                                        column, present[i]);
                 pair[i] = transposed ? round_nearest(weight * by_output, by_input[i], args->limit)
                                      : round_nearest(weight * by_input[i], by_output, args->limit);
                 if (transposed && input + i < layout->padded_m)

@@ -42,7 +42,7 @@ INLINE void store_tile(const Panel *panel, const PixelTile *tile, const TileSums
                 Vec value = finish_sum(sum, columns->units[v], unit, columns->bias[v]);
                 vec_store(to + v * LANES, value,
                           whole || v + 1 < vectors ? LANES : lanes_of_vector(columns, v));
-                guards[v] = guards[v] + value * vec(0);
+                guards[v] = vec_guard(guards[v], value);
             }
         }
     }
