@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 
 .DEFAULT_GOAL := dettrain
 .DELETE_ON_ERROR:
-.PHONY: test lint format clean
+.PHONY: test clean
 
 PACKAGES := jansson libcrypto libjpeg libpng libtiff-4 libzip zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(if $(WERROR),-Werror)
@@ -60,10 +60,7 @@ include cuda.mk
 test: $(BUILD)/run-tests $(BUILD)/dettrain
 	$(BUILD)/run-tests
 
-FORMATTED = $(foreach suffix,c h cu cuh cpp,$(call find,runtime ops graph data tools tests,*.$(suffix)))
-
-format:
-	clang-format -i $(FORMATTED)
+include lint.mk
 
 clean:
 	rm -rf $(BUILD) dettrain
