@@ -111,11 +111,18 @@ static bool check_known(Search *search, size_t index) {
 static bool check_probabilities(Search *search, size_t index) {
     float sum = 0;
     float least = 0;
+    float most = 0;
     for (int i = 0; i < search->stack->format.shape.channels; i++) {
         float value = raster_value(search->values, index + i);
         least = value < least ? value : least;
+        most = value > most ? value : most;
         sum += value;
     }
+    if (search->loader->options.multi_label)
+        return (least == 0 && most <= 1) ||
+               fail_input(search->loader->error,
+                          "%s: sigmoid_xent needs labels from 0 to 1, but one is %g",
+                          label_place(search, index), (double)(least < 0 ? least : most));
     return (least == 0 && fabsf(sum - 1) <= 0.01F) ||
            fail_input(search->loader->error,
                       "%s: these %d labels are no class probabilities, since %s; if they are the "

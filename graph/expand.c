@@ -239,7 +239,8 @@ static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLin
         layer->options = options;
         if (!resolve_like(expander, scope, layer))
             return NULL;
-        expander->graph->real_labels |= op->real_labels;
+        expander->graph->real_labels &= op->real_labels || !op->loss_terms;
+        expander->graph->independent |= op->independent;
     }
     return layer && bind_name(expander, name, layer, line->place) ? layer : NULL;
 }
@@ -254,6 +255,7 @@ static Layer *expand_scope(Expander *expander, const Scope *scope) {
 Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
     Expander expander = {pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(),
                          error, 0};
+    expander.graph->real_labels = true;
     Place place = file->data.place;
     Scope model = {
         .block = &file->model, .prefix = "", .input = add_layer(&expander, "input", place)};

@@ -80,6 +80,7 @@ static bool configure_layer(Graph *graph, Layer *layer, const OpContext *context
     Error misfit = {0};
     OpContext own = *context;
     own.error = &misfit;
+    own.independent = graph->independent;
     layer->parameters = pool_allocate(context->pool, 1, layer->op->parameters_size);
     bool fits = layer->op->configure(layer, &own);
     if (!settings_finish(&layer->options, context->error))

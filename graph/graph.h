@@ -11,8 +11,9 @@ typedef struct {
     Layer **layers;
     int layer_count;
     const Layer *output; // the first input of the first loss
-    bool real_labels;
-    Tensor **tensors; // of all layers, in order
+    bool real_labels;    // no loss needs classes
+    bool independent;    // the outputs are logits of sigmoids, not of one softmax
+    Tensor **tensors;    // of all layers, in order
     int tensor_count;
     size_t state_floats; // their sizes, with padding
 } Graph;

@@ -13,12 +13,22 @@
     ROW(conv)                                                                                      \
     ROW(deconv)                                                                                    \
     ROW(dense)                                                                                     \
+    ROW(dice_loss)                                                                                 \
     ROW(dropout)                                                                                   \
     ROW(flatten)                                                                                   \
+    ROW(gelu)                                                                                      \
     ROW(globalpool)                                                                                \
+    ROW(leaky_relu)                                                                                \
     ROW(maxpool)                                                                                   \
+    ROW(mse)                                                                                       \
+    ROW(mul)                                                                                       \
     ROW(relu)                                                                                      \
+    ROW(sigmoid)                                                                                   \
+    ROW(sigmoid_xent)                                                                              \
+    ROW(silu)                                                                                      \
+    ROW(softmax)                                                                                   \
     ROW(softmax_xent)                                                                              \
+    ROW(tanh)                                                                                      \
     ROW(upsample)
 
 #define DECLARATION(name) extern const Op name##_op;

@@ -43,6 +43,7 @@ typedef struct {
     int batch, bits;
     int classes; // of the labels; 0 if they are real numbers
     bool training;
+    bool independent; // as in Graph; graph_configure sets it
     Error *error;
 } OpContext;
 
@@ -67,6 +68,7 @@ struct Op {
     bool takes_like;
     bool adds_losses; // it may take losses, and is then their sum
     bool real_labels; // a loss whose labels are numbers, not classes
+    bool independent; // a loss that gives each output a sigmoid of its own
 
     // Reads the layer's options and inputs, and sets its shape, parameters and tensors. A bad
     // option needs no handling here; false means a recorded error about the shapes.

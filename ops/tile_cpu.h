@@ -15,7 +15,7 @@ enum { TILE_ROWS = SLOT_ROWS, SPECIALIZES_LOOPS = LANES > 1 };
 INLINE Vec tile_sum(Tile tile, Vec *terms) {
     int count = tile.rows;
     // Three levels at a time while they are complete, to spare loads and stores.
-    for (; count && count % 8 == 0; count /= 8)
+    for (; count > 0 && count % 8 == 0; count /= 8)
         for (int i = 0; i < count / 8; i++) {
             const Vec *t = terms + 8 * i;
             terms[i] = ((t[0] + t[1]) + (t[2] + t[3])) + ((t[4] + t[5]) + (t[6] + t[7]));
@@ -26,7 +26,7 @@ INLINE Vec tile_sum(Tile tile, Vec *terms) {
         if (count % 2)
             terms[count / 2] = terms[count - 1];
     }
-    return count ? terms[0] + vec(0) : vec(0);
+    return count > 0 ? terms[0] + vec(0) : vec(0);
 }
 
 INLINE Vec tile_max(Tile tile, Vec value) { return (void)tile, value; }

@@ -40,6 +40,12 @@ static inline Grid grid_over(const Builder *builder, Shape shape) {
     return grid_of(builder->batch, shape_pixels(shape), shape.channels);
 }
 
+// For the kernels of ops/columns.h. On the CPU the rows only tell the scheduler a tile's cost.
+static inline Grid grid_of_columns(const Builder *builder, Shape shape) {
+    int rows = builder->device->target == ON_CUDA ? 1 : min_int(4 * shape.channels, SLOT_ROWS);
+    return grid_of(1, rows, builder->batch * shape_pixels(shape));
+}
+
 Value *stored_value(Builder *builder, Shape shape, Ref ref);
 Ref new_tensor(Builder *builder, Shape shape);
 

@@ -1,6 +1,5 @@
 // Elementary functions built from IEEE operations alone, because libm's differ between machines.
-// The polynomials are Taylor series, so docs/arithmetic.md can give every coefficient as a
-// fraction. In host code a Vec is a float.
+// docs/arithmetic.md and docs/ops.md give every coefficient. In host code a Vec is a float.
 #pragma once
 
 #include "runtime/simd.h"
@@ -43,6 +42,35 @@ INLINE Vec vec_log(Vec x) {
     p = vec_fma(p, z, vec(2.0F / 3));
     Vec log_m = vec_fma(s * z, p, s + s);
     return vec_fma(e, vec(LN2_HIGH), vec_fma(e, vec(LN2_LOW), log_m));
+}
+
+// Within 3 ulp.
+INLINE Vec vec_sigmoid(Vec x) {
+    Vec small = vec_exp(-vec_abs(x));
+    return vec_select(vec_greater(x, vec(0)), vec(1), small) / (vec(1) + small);
+}
+
+// Within 4 ulp. Near zero the quotient would lose its digits, so the series takes over.
+INLINE Vec vec_tanh(Vec x) {
+    Vec size = vec_abs(x);
+    Vec small = vec_exp(size * vec(-2));
+    Vec z = x * x;
+    Vec p = vec_fma(vec(62.0F / 2835), z, vec(-17.0F / 315));
+    p = vec_fma(vec_fma(p, z, vec(2.0F / 15)), z, vec(-1.0F / 3));
+    Vec result = vec_select(vec_greater(vec(0.25F), size), vec_fma(size * z, p, size),
+                            (vec(1) - small) / (vec(1) + small));
+    return vec_from_bits(vec_bits(result) | (vec_bits(x) & ints(0x80000000U)));
+}
+
+INLINE Vec normal_density(Vec x) { return vec_exp(x * x * vec(-0.5F)) * vec(0.39894228F); }
+
+// The integral of the density up to x, within 4e-7: formula 26.2.17 of Abramowitz and Stegun.
+INLINE Vec normal_distribution(Vec x, Vec density) {
+    Vec t = vec(1) / vec_fma(vec_abs(x), vec(0.2316419F), vec(1));
+    Vec p = vec_fma(vec(1.330274429F), t, vec(-1.821255978F));
+    p = vec_fma(vec_fma(p, t, vec(1.781477937F)), t, vec(-0.356563782F));
+    Vec tail = vec_fma(p, t, vec(0.319381530F)) * t * density;
+    return vec_select(vec_greater(x, vec(0)), vec(1) - tail, tail);
 }
 
 // sin(2 pi turns + quarters pi / 2). Angles in turns reduce exactly, to within an eighth of a turn.

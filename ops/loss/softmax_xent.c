@@ -1,61 +1,95 @@
-// Softmax cross-entropy, per sample or per pixel: the mean over the labels that are not ignored.
-// A batch with none has loss 0 and no gradient.
+// Softmax cross-entropy, per sample or per pixel, against class indices or probabilities.
+#include "ops/loss/loss.h"
 #include "ops/loss/softmax_xent_kernels.h"
-#include "ops/op.h"
 #include "ops/sums.h"
+#include "runtime/text.h"
+
+#include <string.h>
 
 typedef struct {
-    float weight;
+    Loss loss;
+    float smoothing;
+    float *class_weights; // null if all are 1
 } SoftmaxXent;
+
+static float *read_class_weights(Layer *layer) {
+    Settings *options = &layer->options;
+    const Setting *setting = settings_find(options, "class_weights");
+    if (!setting)
+        return NULL;
+    const Layer *logits = layer->inputs[0];
+    int count = 0;
+    const char **words = split_words(options->pool, setting->value, ", \t", &count);
+    float *weights = POOL_NEW(options->pool, float, count);
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        if (!parse_float(words[i], &weights[i]) || weights[i] < 0 || weights[i] > 1e9F)
+            settings_reject(options, "class_weights", "'%s' is not a number from 0 to 1e9",
+                            words[i]);
+        words[i] = pool_format(options->pool, "%s", float_text(weights[i]).text);
+        any |= weights[i] > 0;
+    }
+    if (count != logits->shape.channels)
+        settings_reject(options, "class_weights",
+                        "expected %d numbers joined by commas, one for each channel of '%s'",
+                        logits->shape.channels, logits->name);
+    if (!any)
+        settings_reject(options, "class_weights", "every class has a weight of 0");
+    settings_record(options, "class_weights", join_words(options->pool, words, count, ","));
+    return weights;
+}
 
 static bool configure(Layer *layer, const OpContext *context) {
     SoftmaxXent *xent = layer->parameters;
-    xent->weight = settings_float(&layer->options, "weight", 1, 0, 1e9F);
-    const Layer *logits = layer->inputs[0];
-    const Layer *labels = layer->inputs[1];
-    if (labels->op || labels->index == 0)
-        return fail_layer(layer, context, "softmax_xent's second input must be 'label'");
-    if (!shape_same_pixels(logits->shape, labels->shape) || labels->shape.channels != 1)
-        return fail_layer(layer, context,
-                          "softmax_xent needs one label for each row of logits, but %s and %s%s",
-                          describe_layer(logits, context), describe_layer(labels, context),
-                          labels->shape.axes ? "" : "; flatten and dense give one row per sample");
-    if (logits->shape.channels < context->classes)
-        return fail_layer(layer, context,
-                          "label out of range: the data has %d classes, but '%s' has only %d "
-                          "channel%s; give it one for each class",
-                          context->classes, logits->name, logits->shape.channels,
-                          logits->shape.channels == 1 ? "" : "s");
-    return true;
+    xent->smoothing = settings_float(&layer->options, "smoothing", 0, 0, 1);
+    xent->class_weights = read_class_weights(layer);
+    return configure_loss(layer, context, AGAINST_SOFTMAX);
+}
+
+static Ref store_class_weights(Builder *builder, const float *weights, int count) {
+    Ref stored = weights ? new_floats(builder, count) : (Ref){0};
+    for (int first = 0; weights && first < count; first += CONSTANTS_PER_LAUNCH) {
+        int part = min_int(CONSTANTS_PER_LAUNCH, count - first);
+        ConstantArguments arguments = {.to = writes(builder, skip_floats(stored, first))};
+        memcpy(arguments.values, weights + first, part * sizeof(float));
+        emit(builder, &store_constants, grid_of(1, 1, part), &arguments, sizeof arguments);
+    }
+    return stored;
 }
 
 static void launch(Builder *builder, Node *node, const Kernel *kernel, XentArguments arguments) {
+    const SoftmaxXent *xent = node->layer->parameters;
     Shape shape = node->inputs[0]->shape;
-    arguments.logits = rows_of(builder, node->inputs[0]->pieces->values.base);
+    arguments.logits = reads(builder, node->inputs[0]->pieces->values.base.ref);
     arguments.labels = reads(builder, node->inputs[1]->pieces->values.base.ref);
+    arguments.class_weights = reads(builder, *(Ref *)node->saved);
     arguments.classes = shape.channels;
-    arguments.weight = ((const SoftmaxXent *)node->layer->parameters)->weight;
+    arguments.indexed = xent->loss.indexed;
+    arguments.kept = 1 - xent->smoothing;
+    arguments.spread = xent->smoothing / (float)shape.channels;
+    arguments.weight = xent->loss.weight;
     arguments.fault = fault_here(builder);
-    emit(builder, kernel, grid_of(1, 1, builder->batch * shape_pixels(shape)), &arguments,
-         sizeof arguments);
+    emit(builder, kernel, grid_of_columns(builder, shape), &arguments, sizeof arguments);
 }
 
 static void forward(Builder *builder, Node *node) {
-    int pixels = shape_pixels(node->inputs[0]->shape);
+    const SoftmaxXent *xent = node->layer->parameters;
+    Shape shape = node->inputs[0]->shape;
+    int pixels = shape_pixels(shape);
     value_store(builder, node->inputs[0]);
+    Ref *class_weights = node->saved = POOL_NEW(builder->pool, Ref, 1);
+    *class_weights = store_class_weights(builder, xent->class_weights, shape.channels);
     Ref terms = pixels == 1 ? node->loss_terms
-                            : new_floats(builder, (size_t)builder->batch * pixels * XENT_TERMS);
+                            : new_floats(builder, (size_t)builder->batch * pixels * LOSS_TERMS);
     launch(builder, node, &softmax_xent_forward, (XentArguments){.terms = writes(builder, terms)});
     if (pixels > 1)
-        sum_rows(builder, stored_at(terms, XENT_TERMS), builder->batch, pixels, XENT_TERMS,
+        sum_rows(builder, stored_at(terms, LOSS_TERMS), builder->batch, pixels, LOSS_TERMS,
                  node->loss_terms);
 }
 
 static void backward(Builder *builder, Node *node) {
     Shape shape = node->inputs[0]->shape;
-    Ref totals = new_floats(builder, XENT_TERMS);
-    sum_rows(builder, stored_at(node->loss_terms, XENT_TERMS), 1, builder->batch, XENT_TERMS,
-             totals);
+    Ref totals = loss_totals(builder, node);
     Ref gradient = new_tensor(builder, shape);
     launch(
         builder, node, &softmax_xent_backward,
@@ -63,17 +97,9 @@ static void backward(Builder *builder, Node *node) {
     node->input_gradients[0] = stored_value(builder, shape, gradient);
 }
 
-static double loss_value(const Layer *layer, const double *sums) {
-    double weight = ((const SoftmaxXent *)layer->parameters)->weight;
-    return sums[XENT_COUNT] > 0 ? weight * (sums[XENT_LOSS] / sums[XENT_COUNT]) : 0;
-}
-
 const Op softmax_xent_op = {.name = "softmax_xent",
-                            .fewest_inputs = 2,
-                            .most_inputs = 2,
                             .parameters_size = sizeof(SoftmaxXent),
                             .configure = configure,
                             .forward = forward,
                             .backward = backward,
-                            .loss_terms = XENT_TERMS,
-                            .loss_value = loss_value};
+                            LOSS_OP};

@@ -1,53 +1,83 @@
 #include "ops/loss/softmax_xent_kernels.h"
 
-#include "runtime/maths.h"
+#include "ops/activation/activation_kernels.h"
 
 typedef struct {
-    Vec largest, total; // total = sum of exp(logit - largest), in class order
-} Softmax;
+    Columns logits, probabilities;
+    Vec label;
+    Mask ignored;
+} XentRows;
 
-INLINE Vec load_logit(const XentArguments *args, Tile tile, int index) {
-    size_t stride = args->logits.stride;
-    return vec_load_strided(args->logits.data + tile.channel * stride + index, stride, tile.lanes);
+INLINE void open_rows(XentRows *rows, const XentArguments *args, Tile tile) {
+    int label_channels = args->indexed ? 1 : args->classes;
+    open_columns(&rows->logits, args->logits, args->classes, args->classes, tile);
+    open_columns(&rows->probabilities, args->labels, label_channels, label_channels, tile);
+    rows->label = args->indexed ? vec_load(args->labels + tile.channel, tile.lanes) : vec(0);
+    rows->ignored = vec_greater(vec(0), rows->label);
 }
 
-INLINE Softmax softmax_of(const XentArguments *args, Tile tile) {
-    Softmax softmax = {load_logit(args, tile, 0), vec(0)};
-    for (int i = 1; i < args->classes; i++)
-        softmax.largest = vec_max(load_logit(args, tile, i), softmax.largest);
-    for (int i = 0; i < args->classes; i++)
-        softmax.total = softmax.total + vec_exp(load_logit(args, tile, i) - softmax.largest);
-    return softmax;
+INLINE Vec target_of(XentRows *rows, const XentArguments *args, int index) {
+    return args->indexed ? vec_select(vec_equal(rows->label, vec((float)index)), vec(1), vec(0))
+                         : read_column(&rows->probabilities, index);
+}
+
+INLINE Vec class_weight(const XentArguments *args, int index) {
+    return vec(args->class_weights ? args->class_weights[index] : 1);
+}
+
+// A class's share of a row's loss.
+INLINE Vec share_of(const XentArguments *args, int index, Vec target) {
+    return vec_fma(target, vec(args->kept), vec(args->spread)) * class_weight(args, index);
 }
 
 TILE_KERNEL(softmax_xent_forward, XentArguments) {
     if (!tile.rows)
         return;
-    Softmax softmax = softmax_of(args, tile);
-    Vec label = vec_load(args->labels + tile.channel, tile.lanes);
-    Vec chosen = softmax.largest;
-    for (int i = 0; i < args->classes; i++)
-        chosen = vec_select(vec_equal(label, vec((float)i)), load_logit(args, tile, i), chosen);
-    Mask ignored = vec_greater(vec(0), label);
-    Vec loss = vec_select(ignored, vec(0), vec_log(softmax.total) + (softmax.largest - chosen));
-    float *terms = args->terms + (size_t)tile.channel * XENT_TERMS;
-    vec_store_strided(terms + XENT_LOSS, XENT_TERMS, loss, tile.lanes);
-    vec_store_strided(terms + XENT_COUNT, XENT_TERMS, vec_select(ignored, vec(0), vec(1)),
-                      tile.lanes);
+    XentRows rows;
+    open_rows(&rows, args, tile);
+    Vec largest = largest_column(&rows.logits);
+    Vec total = vec(0);
+    Vec shares = vec(0);
+    Vec shortfall = vec(0);
+    Vec count = vec(0);
+    for (int i = 0; i < args->classes; i++) {
+        Vec logit = read_column(&rows.logits, i);
+        Vec target = target_of(&rows, args, i);
+        Vec share = share_of(args, i, target);
+        total = total + vec_exp(logit - largest);
+        shares = shares + share;
+        shortfall = vec_fma(share, largest - logit, shortfall);
+        count = vec_fma(target, class_weight(args, i), count);
+    }
+    Vec loss = vec_select(rows.ignored, vec(0), vec_fma(shares, vec_log(total), shortfall));
+    Columns terms;
+    open_columns(&terms, args->terms, LOSS_TERMS, LOSS_TERMS, tile);
+    write_column(&terms, LOSS_SUM, loss);
+    write_column(&terms, LOSS_COUNT, args->indexed ? count : vec(1));
     check_guard(args->fault, vec_guard(vec(0), loss), tile.lanes);
 }
 
 TILE_KERNEL(softmax_xent_backward, XentArguments) {
     if (!tile.rows)
         return;
-    Softmax softmax = softmax_of(args, tile);
-    Vec label = vec_load(args->labels + tile.channel, tile.lanes);
-    Mask ignored = vec_greater(vec(0), label);
-    Vec scale = vec(args->weight) / vec(args->totals[XENT_COUNT]);
+    XentRows rows;
+    Columns gradient;
+    open_rows(&rows, args, tile);
+    open_columns(&gradient, args->gradient, args->classes, args->classes, tile);
+    Vec largest = largest_column(&rows.logits);
+    Vec total = total_of_exponentials(&rows.logits, largest);
+    Vec shares = vec(0);
+    for (int i = 0; i < args->classes; i++)
+        shares = shares + share_of(args, i, target_of(&rows, args, i));
+    Vec scale = loss_scale(args->weight, args->totals);
     for (int i = 0; i < args->classes; i++) {
-        Vec probability = vec_exp(load_logit(args, tile, i) - softmax.largest) / softmax.total;
-        Vec target = vec_select(vec_equal(label, vec((float)i)), vec(1), vec(0));
-        vec_store_strided(args->gradient + (size_t)tile.channel * args->classes + i, args->classes,
-                          vec_select(ignored, vec(0), (probability - target) * scale), tile.lanes);
+        Vec probability = vec_exp(read_column(&rows.logits, i) - largest) / total;
+        Vec excess = probability * shares - share_of(args, i, target_of(&rows, args, i));
+        write_column(&gradient, i, vec_select(rows.ignored, vec(0), excess * scale));
     }
+}
+
+TILE_KERNEL(store_constants, ConstantArguments) {
+    for (int i = tile.channel; tile.rows && i < tile.channel + tile.lanes; i++)
+        args->to[i] = args->values[i];
 }

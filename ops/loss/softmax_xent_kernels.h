@@ -1,20 +1,26 @@
 #pragma once
 
-#include "ops/source.h"
+#include "ops/loss/terms.h"
 
-enum { XENT_LOSS, XENT_COUNT, XENT_TERMS };
-
-// The grid is one row with a channel for each pixel of the batch: lanes are pixels, because the
-// classes are few and their sum has an order.
+// The grid is a grid_of_columns.
 typedef struct {
-    Rows logits;
-    const float *labels;
+    const float *logits, *labels;
+    const float *class_weights; // may be null
     int classes;
-    float *terms;        // forward: XENT_TERMS for each pixel
+    bool indexed;
+    float kept, spread;  // smoothing turns a target t into t * kept + spread
+    float *terms;        // forward: LOSS_TERMS for each pixel
     const float *totals; // backward: their sums over the batch
     float *gradient;
     float weight;
     Fault fault;
 } XentArguments;
 
-extern const Kernel softmax_xent_forward, softmax_xent_backward;
+// Brings numbers from the model file to the device. The grid is one row of them.
+enum { CONSTANTS_PER_LAUNCH = 256 };
+typedef struct {
+    float values[CONSTANTS_PER_LAUNCH];
+    float *to;
+} ConstantArguments;
+
+extern const Kernel softmax_xent_forward, softmax_xent_backward, store_constants;

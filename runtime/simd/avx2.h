@@ -75,3 +75,25 @@ INLINE float vec_largest_lane(Vec value) {
     __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
     return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
 }
+
+// Of a square of LANES vectors: its four quarters first, and then the places of two of them.
+INLINE void vec_transpose(Vec *rows) {
+    Vec pairs[LANES];
+    Vec quarters[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    UNROLLED
+    for (int i = 0; i < LANES; i += 2) {
+        int from = i / 4 * 4 + i / 2 % 2;
+        quarters[i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
+        quarters[i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xEE);
+    }
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
+    }
+}

@@ -70,3 +70,19 @@ INLINE VecInt vec_bits(Vec value) { return (VecInt)value; }
 INLINE Vec vec_from_bits(VecInt bits) { return (Vec)bits; }
 
 INLINE float vec_largest_lane(Vec value) { return _mm512_reduce_max_ps(value); }
+
+// Of a square of LANES vectors. Each round interleaves the first half of them with the second.
+INLINE void vec_transpose(Vec *rows) {
+    VecInt low = (ints_lane_index() >> 1) + (ints_lane_index() << 4);
+    UNROLLED
+    for (int round = 1; round < LANES; round *= 2) {
+        Vec next[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            next[i] = _mm512_permutex2var_ps(rows[i / 2], (__m512i)(low + ints(i % 2 * 8)),
+                                             rows[i / 2 + 8]);
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[i] = next[i];
+    }
+}

@@ -81,6 +81,38 @@ static const Case cases[] = {
     CASE("{1..70}x" ANY, 3, "relu\ndropout"),
     CASE(MANY_SLOTS "5", 1, "dropout rate=0.3"),
 
+    CASE(IMAGE ANY, 4, "leaky_relu slope={0.01|0.2}"),
+    CASE(IMAGE ANY, 4, "gelu"),
+    CASE(IMAGE ANY, 4, "silu"),
+    CASE(IMAGE ANY, 4, "sigmoid"),
+    CASE(IMAGE ANY, 4, "tanh"),
+    CASE(IMAGE "{2|3|8|16|17|70|130}", 8, "softmax"),
+    CASE("{1..40}x{2|10|1000}", 4, "a = softmax\nconcat a input"),
+    CASE(SLOTS FEW, 8, "batchnorm\n{leaky_relu|gelu|silu|sigmoid|tanh}\nbatchnorm\nrelu"),
+    CASE(IMAGE ANY, 4, "a = relu\nmul {a input|input input}"),
+    CASE(SLOTS FEW, 6, "a = batchnorm\nglobalpool keep={yes|no}\nb = sigmoid\nmul {a b|b a}"),
+    CASE(IMAGE ANY, 6, "conv filters=1 size=1\nb = relu\nmul {input b|b input}"),
+    CASE(SLOTS FEW, 6, "a = conv filters=1 size=1\nb = globalpool {input\nmul a b|a\nmul b input}"),
+
+    CASE(SLOTS "3", 6, "softmax_xent input label smoothing={0|0.1} class_weights={1,1,1|0.5,0,7}",
+         .labels = LABELS_CLASSES),
+    CASE(IMAGE "3", 6, "softmax_xent input label smoothing={0|0.2} class_weights={1,1,1|2,1,0.3}",
+         .labels = LABELS_PROBABILITIES),
+    CASE("{1..40}x{2|17|130}", 4, "softmax_xent input label smoothing=0.1",
+         .labels = LABELS_PROBABILITIES),
+    CASE(IMAGE FEW, 8, "{sigmoid_xent|mse} input label weight={1|2.5}", .labels = LABELS_CLASSES),
+    CASE(SLOTS FEW, 8, "relu\n{sigmoid_xent|mse} relu_1 label", .labels = LABELS_PROBABILITIES),
+    CASE("{1..9}x" FEW, 4, "{sigmoid_xent|mse} input label weight=3",
+         .labels = LABELS_PROBABILITIES),
+    CASE("1x129x131x17", 1, "sigmoid_xent input label", .labels = LABELS_CLASSES),
+    CASE(IMAGE FEW, 3, "a = tanh\nmse a input", .labels = LABELS_CLASSES),
+    CASE(SLOTS "{1|2|3|20}", 8, "dice_loss input label smooth={1|1e-5}", .labels = LABELS_CLASSES),
+    CASE(IMAGE "{1|2|5}", 4, "dice_loss input label weight=2", .labels = LABELS_PROBABILITIES),
+    CASE(SLOTS "{1|2|5}", 6,
+         "y = batchnorm\na = {softmax_xent|sigmoid_xent} y label weight=0.3\n"
+         "b = dice_loss y label weight=2\nc = mse y label\nadd a b c",
+         .labels = LABELS_CLASSES),
+
     // Chains, where values and gradients are left pending for the next layer to apply.
     CASE(SLOTS FEW, 6,
          "conv filters=" FEW " size=3 bias=no\nbatchnorm\nrelu\n"

@@ -40,3 +40,22 @@ TEST(sine_and_cosine_follow_the_circle) {
     ck_assert_double_le(worst, 2e-7);
     ck_assert(vec_cos_turns(0) == 1 && vec_cos_turns(0.25F) == 0 && vec_cos_turns(0.5F) == -1);
 }
+
+TEST(activations_are_as_close_as_they_claim) {
+    TestRandom random = {4};
+    double sigmoid = 0;
+    double tangent = 0;
+    double distribution = 0;
+    for (int i = 0; i < 500000; i++) {
+        float x = (float)(exp(draw_uniform(&random, -12, 4.4)) * (i % 2 ? 1 : -1));
+        sigmoid = fmax(sigmoid, ulps(vec_sigmoid(x), 1 / (1 + exp(-(double)x))));
+        tangent = fmax(tangent, ulps(vec_tanh(x), tanh((double)x)));
+        distribution = fmax(
+            distribution, fabs(normal_distribution(x, normal_density(x)) - erfc(-x / M_SQRT2) / 2));
+    }
+    ck_assert_double_le(sigmoid, 3);
+    ck_assert_double_le(tangent, 4);
+    ck_assert_double_le(distribution, 4e-7);
+    ck_assert(vec_sigmoid(3e38F) == 1 && vec_sigmoid(-3e38F) == 0 && vec_tanh(-3e38F) == -1);
+    ck_assert(normal_distribution(3e38F, normal_density(3e38F)) == 1);
+}

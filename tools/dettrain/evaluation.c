@@ -4,7 +4,8 @@ enum { MOST_CLASSES_PRINTED = 32 };
 
 MetricShape output_meaning(const Experiment *experiment) {
     const Graph *graph = experiment->graph;
-    MetricShape shape = {.output_channels = graph->output->shape.channels,
+    MetricShape shape = {.independent = graph->independent,
+                         .output_channels = graph->output->shape.channels,
                          .label_channels = graph->layers[LABEL_LAYER]->shape.channels,
                          .classes = experiment->info->classes,
                          .class_names = experiment->info->class_names};

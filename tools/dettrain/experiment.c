@@ -53,8 +53,10 @@ static bool open_settings_and_data(Experiment *experiment, const Arguments *argu
     if (!outline || !graph_check_losses(outline, error) ||
         !open_device(experiment, arguments, error))
         return false;
-    DatasetOptions options = {
-        .real_labels = outline->real_labels, .fitted = fitted, .quiet = experiment->quiet};
+    DatasetOptions options = {.real_labels = outline->real_labels,
+                              .multi_label = outline->independent,
+                              .fitted = fitted,
+                              .quiet = experiment->quiet};
     experiment->data = experiment->unlabelled
                            ? dataset_open_inputs(&file->data, options, arguments->files + 1,
                                                  arguments->file_count - 1, error)

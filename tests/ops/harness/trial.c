@@ -76,10 +76,10 @@ static bool build_graph(Trial *trial, Error *error) {
                          .bits = spec.bits,
                          .training = !spec.evaluation,
                          .error = error};
-    if (spec.labels != LABELS_PROBABILITIES) {
-        label.channels = 1;
-        context.classes = max_int(2, spec.input.channels);
-    }
+    label.channels = spec.labels == LABELS_PROBABILITIES ? label.channels : 1;
+    context.classes = label.channels == 1 && spec.labels == LABELS_PROBABILITIES
+                          ? 0
+                          : max_int(2, spec.input.channels);
     return graph_configure(trial->graph, spec.input, label, &context);
 }
 

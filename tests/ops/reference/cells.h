@@ -27,6 +27,9 @@ Cell *over(Cell *a, Cell *b);
 static inline Cell *scaled(Cell *x, double by) { return function_of(x, x->value * by, by); }
 static inline Cell *exp_of(Cell *x) { return function_of(x, exp(x->value), exp(x->value)); }
 static inline Cell *log_of(Cell *x) { return function_of(x, log(x->value), 1 / x->value); }
+static inline Cell *sigmoid_of(Cell *x) {
+    return over(constant(1), plus(constant(1), exp_of(scaled(x, -1))));
+}
 
 // One layer of a trial. Values are channels last, and tensors are in PyTorch's layouts.
 typedef struct Site {
@@ -45,6 +48,10 @@ typedef struct Site {
 static inline Cell **site_at(const Site *site, int sample, int y, int x) {
     Shape shape = site->layer->shape;
     return site->values + (((size_t)sample * shape.height + y) * shape.width + x) * shape.channels;
+}
+
+static inline bool is_op(const Site *site, const char *name) {
+    return strcmp(site->layer->op->name, name) == 0;
 }
 
 static inline bool inside(Shape shape, int y, int x) {

@@ -2,11 +2,36 @@
 #include "runtime/random.h"
 #include "tests/ops/reference/cells.h"
 
-static void relu(Site *site) {
-    for (size_t i = 0; i < site->size; i++) {
-        Cell *x = site->inputs[0]->values[i];
-        site->values[i] = x->value > 0 ? x : constant(0);
-    }
+static Cell *activation_of(const Site *site, Cell *x) {
+    double value = x->value;
+    if (is_op(site, "relu"))
+        return value > 0 ? x : constant(0);
+    if (is_op(site, "leaky_relu"))
+        return scaled(x, value > 0 ? 1 : option_number(site, "slope", 0.01));
+    if (is_op(site, "gelu"))
+        return times(x, function_of(x, erfc(-value / M_SQRT2) / 2,
+                                    exp(-value * value / 2) / sqrt(2 * M_PI)));
+    if (is_op(site, "tanh"))
+        return function_of(x, tanh(value), pow(cosh(value), -2));
+    return is_op(site, "silu") ? times(x, sigmoid_of(x)) : sigmoid_of(x);
+}
+
+static void activation(Site *site) {
+    for (size_t i = 0; i < site->size; i++)
+        site->values[i] = activation_of(site, site->inputs[0]->values[i]);
+}
+
+static Cell *repeated(const Site *input, Shape full, size_t index) {
+    Shape shape = input->layer->shape;
+    size_t pixel = index / full.channels % shape_pixels(shape);
+    return site_at(input, (int)(index / shape_size(full)), 0,
+                   0)[pixel * shape.channels + index % shape.channels];
+}
+
+static void mul(Site *site) {
+    for (size_t i = 0; i < site->size; i++)
+        site->values[i] = times(repeated(site->inputs[0], site->layer->shape, i),
+                                repeated(site->inputs[1], site->layer->shape, i));
 }
 
 // The mask of docs/ops.md, from Random123's generator.
@@ -101,6 +126,9 @@ static void batchnorm(Site *site) {
 }
 
 const Definition pointwise_definitions[] = {
-    {"relu", relu},       {"dropout", dropout},     {"add", add}, {"concat", concat},
-    {"flatten", flatten}, {"batchnorm", batchnorm}, {NULL, NULL},
+    {"relu", activation}, {"leaky_relu", activation}, {"gelu", activation},
+    {"silu", activation}, {"sigmoid", activation},    {"tanh", activation},
+    {"mul", mul},         {"dropout", dropout},       {"add", add},
+    {"concat", concat},   {"flatten", flatten},       {"batchnorm", batchnorm},
+    {NULL, NULL},
 };

@@ -6,10 +6,6 @@ typedef struct {
     int size, stride, dilation, pad;
 } Slide;
 
-static bool is_op(const Site *site, const char *name) {
-    return strcmp(site->layer->op->name, name) == 0;
-}
-
 // Also checks the layer's length along the axis.
 static Slide read_slide(const Site *site, int axis) {
     bool conv = is_op(site, "conv");

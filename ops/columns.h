@@ -1,0 +1,78 @@
+// For kernels that combine a pixel's channels in order, such as softmax. Their lanes are pixels:
+// the grid has a channel for each pixel of the batch, and a vector is a column of the tensor.
+#pragma once
+
+#include "ops/source.h"
+
+// Wide vectors move a square block at a time and transpose it. Narrow ones gather their lanes.
+#if defined(TARGET_AVX2) || defined(TARGET_AVX512)
+#define BLOCKED_COLUMNS
+#endif
+
+typedef struct {
+    float *first; // the row of the tile's first pixel
+    size_t stride;
+    int channels, lanes;
+#ifdef BLOCKED_COLUMNS
+    int held; // the block's first channel
+    Vec block[LANES];
+#endif
+} Columns;
+
+INLINE void open_columns(Columns *columns, const float *data, int stride, int channels, Tile tile) {
+    columns->first = (float *)data + (size_t)tile.channel * stride;
+    columns->stride = stride;
+    columns->channels = channels;
+    columns->lanes = tile.lanes;
+#ifdef BLOCKED_COLUMNS
+    columns->held = -1;
+#endif
+}
+
+#ifdef BLOCKED_COLUMNS
+static __attribute__((noinline, unused)) void load_block(Columns *columns, int first) {
+    int count = min_int(LANES, columns->channels - first);
+    Vec block[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        block[i] = vec_load(columns->first + (i < columns->lanes ? i : 0) * columns->stride + first,
+                            count);
+    vec_transpose(block);
+    memcpy(columns->block, block, sizeof block);
+    columns->held = first;
+}
+
+static __attribute__((noinline, unused)) void store_block(Columns *columns, int first, int count) {
+    Vec block[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        block[i] = columns->block[i < count ? i : 0];
+    vec_transpose(block);
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        if (i < columns->lanes)
+            vec_store(columns->first + i * columns->stride + first, block[i], count);
+}
+#endif
+
+INLINE Vec read_column(Columns *columns, int channel) {
+#ifdef BLOCKED_COLUMNS
+    if ((channel & -LANES) != columns->held)
+        load_block(columns, channel & -LANES);
+    return columns->block[channel & (LANES - 1)];
+#else
+    return vec_load_strided(columns->first + channel, columns->stride, columns->lanes);
+#endif
+}
+
+// Write every column, in order.
+INLINE void write_column(Columns *columns, int channel, Vec value) {
+#ifdef BLOCKED_COLUMNS
+    int place = channel & (LANES - 1);
+    columns->block[place] = value;
+    if (place == LANES - 1 || channel == columns->channels - 1)
+        store_block(columns, channel - place, place + 1);
+#else
+    vec_store_strided(columns->first + channel, columns->stride, value, columns->lanes);
+#endif
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ops/columns.h"
+
+// An operand that may be repeated over the pixels of a sample, or over the channels.
+typedef struct {
+    Source source;
+    bool one_pixel, one_channel;
+} Factor;
+
+// Stores the products, or else, if there is a table for them, their sum over each slot.
+typedef struct {
+    Factor factors[2];
+    Sink sink;
+    float *sums;
+    int channels;
+} MultiplyArguments;
+
+// The grid is a grid_of_columns.
+typedef struct {
+    const float *values;
+    float *sums;
+    int channels;
+} ChannelSumArguments;
+
+extern const Kernel multiply_values, sum_channels;
