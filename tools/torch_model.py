@@ -26,10 +26,10 @@ class Site:
 
     def __init__(self, layer: Layer, input_shape: list[int]) -> None:
         self.options = layer["options"]
-        self.input_lengths, self.input_channels = input_shape[:-1], input_shape[-1]
+        self.input_channels = input_shape[-1]
         self.lengths = layer["shape"][:-1]
         self.channels = layer["shape"][-1] if layer["shape"] else 0
-        self.axes = len(self.input_lengths)
+        self.axes = len(input_shape) - 1
 
     def number(self, key: str, default: float) -> float:
         return float(self.options.get(key, default))
@@ -49,23 +49,27 @@ class Site:
         return module
 
 
+def pad_same(module: nn.Conv1d | nn.Conv2d, inputs: tuple[Tensor]) -> Tensor:
+    """PyTorch's own padding="same" refuses strides."""
+    pads: list[int] = []
+    for i, length in enumerate(inputs[0].shape[2:]):
+        span = module.dilation[i] * (module.kernel_size[i] - 1) + 1
+        total = max(span - (length - 1) % module.stride[i] - 1, 0)
+        pads = [total // 2, total - total // 2, *pads]
+    return functional.pad(inputs[0], pads)
+
+
 def conv(site: Site) -> Operation:
     size, stride, dilation = (site.extents(key, 1) for key in ("size", "stride", "dilation"))
-    totals = [0] * site.axes
-    if site.options.get("pad") == "same":
-        for i in range(site.axes):
-            reach = (site.lengths[i] - 1) * stride[i] + dilation[i] * (size[i] - 1) + 1
-            totals[i] = max(reach - site.input_lengths[i], 0)
-        pad = [total // 2 for total in totals]
-    else:
-        pad = site.extents("pad", [d * (s // 2) for d, s in zip(dilation, size, strict=True)])
+    same, strided = site.options.get("pad") == "same", max(stride) > 1
+    centred = [d * (s // 2) for d, s in zip(dilation, size, strict=True)]
+    pad = (0 if strided else "same") if same else site.extents("pad", centred)
     groups, bias = int(site.number("groups", 1)), site.flag("bias", True)
     module = site.module(
         "Conv", site.input_channels, site.channels, size, stride, pad, dilation, groups, bias
     )
-    uneven = [extra for total in reversed(totals) for extra in (0, total % 2)]
-    if any(uneven):
-        module.register_forward_pre_hook(lambda _, inputs: functional.pad(inputs[0], uneven))
+    if same and strided:
+        module.register_forward_pre_hook(pad_same)
     return module
 
 
@@ -97,10 +101,20 @@ def globalpool(site: Site) -> Operation:
 
 
 def upsample(site: Site) -> Operation:
-    if site.options.get("mode") != "bilinear":
-        return nn.Upsample(tuple(site.lengths))
-    mode, corners = "bilinear" if site.axes == 2 else "linear", site.flag("align_corners", False)
-    return nn.Upsample(tuple(site.lengths), mode=mode, align_corners=corners)
+    mode, corners, scale = "nearest", None, site.extents("scale", 1)
+    if site.options.get("mode") == "bilinear":
+        mode, corners = (
+            "bilinear" if site.axes == 2 else "linear",
+            site.flag("align_corners", False),
+        )
+
+    def resize(x: Tensor, like: Tensor | None = None) -> Tensor:
+        scaled = [length * factor for length, factor in zip(x.shape[2:], scale, strict=True)]
+        return functional.interpolate(
+            x, scaled if like is None else like.shape[2:], None, mode, corners
+        )
+
+    return resize
 
 
 def batchnorm(site: Site) -> Operation:
@@ -169,7 +183,8 @@ class Network(nn.Module):
                 operation.inplace = overwrites_safely(layer, layers)
             if isinstance(operation, nn.Module):
                 self._attach(layer["name"], operation)
-            self._steps.append((layer["name"], operation, layer["inputs"]))
+            like = [layer["options"]["like"]] if "like" in layer["options"] else []
+            self._steps.append((layer["name"], operation, layer["inputs"] + like))
         self._last_reader = {source: name for name, _, inputs in self._steps for source in inputs}
         self._output = next(layer for layer in layers if layer["op"] in LOSSES)["inputs"][0]
 
