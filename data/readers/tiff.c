@@ -10,14 +10,16 @@
 // libtiff before 4.5 has one handler for all files.
 static _Thread_local char complaint[256];
 
-static void remember(const char *module, const char *format, va_list arguments) {
+__attribute__((format(printf, 2, 0))) static void remember(const char *module, const char *format,
+                                                           va_list arguments) {
     (void)module;
     if (!*complaint)
         vsnprintf(complaint, sizeof complaint, format, arguments);
 }
 
 // Codecs warn when they make up pixels. Other warnings are about tags.
-static void remember_codec(const char *module, const char *format, va_list arguments) {
+__attribute__((format(printf, 2, 0))) static void
+remember_codec(const char *module, const char *format, va_list arguments) {
     if (module &&
         (strstr(module, "JPEGLib") || (strstr(module, "Decode") && !strstr(module, "PreDecode"))))
         remember(module, format, arguments);

@@ -106,10 +106,12 @@ void assert_picture(Dataset *dataset, int index, Picture picture) {
     Shape shape = {2, picture.height, picture.width, picture.palette ? 3 : picture.channels};
     ck_assert(shape_equal(dataset_sample_shape(dataset, SPLIT_TRAIN, index).input, shape));
     float *expected = POOL_NEW(test_pool(), float, shape_size(shape));
-    for (size_t i = 0; i < shape_size(shape); i++)
-        expected[i] =
-            (float)(picture.palette ? picture.palette[picture.levels[i / 3]][i % 3] / 255.0
-                                    : picture.levels[i] / (double)((1 << picture.bits) - 1));
+    double top = picture.palette ? 255 : (1 << picture.bits) - 1;
+    for (size_t i = 0; i < shape_size(shape); i++) {
+        int level =
+            picture.palette ? picture.palette[picture.levels[i / 3]][i % 3] : picture.levels[i];
+        expected[i] = (float)(level / top);
+    }
     assert_floats(whole_sample(dataset, SPLIT_TRAIN, index).inputs, expected, shape_size(shape));
 }
 
