@@ -109,26 +109,21 @@ static bool check_known(Search *search, size_t index) {
 }
 
 static bool check_probabilities(Search *search, size_t index) {
+    int channels = search->stack->format.shape.channels;
     float sum = 0;
-    float least = 0;
-    float most = 0;
-    for (int i = 0; i < search->stack->format.shape.channels; i++) {
+    bool in_range = true;
+    for (int i = 0; i < channels; i++) {
         float value = raster_value(search->values, index + i);
-        least = value < least ? value : least;
-        most = value > most ? value : most;
+        in_range = in_range && value >= 0 && value <= 1;
         sum += value;
     }
-    if (search->loader->options.multi_label)
-        return (least == 0 && most <= 1) ||
-               fail_input(search->loader->error,
-                          "%s: sigmoid_xent needs labels from 0 to 1, but one is %g",
-                          label_place(search, index), (double)(least < 0 ? least : most));
-    return (least == 0 && fabsf(sum - 1) <= 0.01F) ||
-           fail_input(search->loader->error,
+    if (in_range && (search->loader->options.independent_labels || fabsf(sum - 1) <= 0.01F))
+        return true;
+    return fail_input(search->loader->error,
                       "%s: these %d labels are no class probabilities, since %s; if they are the "
                       "rows of masks, give the inputs' shape=HxWxC",
-                      label_place(search, index), search->stack->format.shape.channels,
-                      least < 0 ? "one is negative" : "their sum is not 1");
+                      label_place(search, index), channels,
+                      in_range ? "their sum is not 1" : "one is outside 0 to 1");
 }
 
 static bool make_set(Loader *loader, const Column *labels, Classes *classes) {

@@ -127,6 +127,9 @@ TEST(labels_are_classes_texts_masks_probabilities_or_numbers) {
     Dataset *dataset = open_data("%s", settings);
     ck_assert_int_eq(dataset_info(dataset)->classes, 3);
     assert_values(training_batch(dataset, 1, 0, 2).labels, 0, 1, 0, 0.25F, 0.25F, 0.5F);
+    write_npy("y.npy", "|u1", "2, 2", (uint8_t[]){1, 1, 0, 0}, 4);
+    dataset = open_with((DatasetOptions){.independent_labels = true}, settings);
+    assert_values(training_batch(dataset, 1, 0, 2).labels, 1, 1, 0, 0);
     write_npy("y.npy", "<f4", "2, 2", (float[]){-1.5F, 1e20F, 3, 4}, 16);
     dataset = open_with((DatasetOptions){.real_labels = true}, settings);
     assert_values(training_batch(dataset, 1, 0, 2).labels, -1.5F, 1e20F, 3, 4);
