@@ -23,6 +23,7 @@
     ROW(mse)                                                                                       \
     ROW(mul)                                                                                       \
     ROW(relu)                                                                                      \
+    ROW(scale)                                                                                     \
     ROW(sigmoid)                                                                                   \
     ROW(sigmoid_xent)                                                                              \
     ROW(silu)                                                                                      \

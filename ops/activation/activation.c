@@ -3,6 +3,8 @@
 #include "ops/op.h"
 #include "runtime/text.h"
 
+#include <math.h>
+
 // Goes backwards if there is a gradient.
 static Value *launch_softmax(Builder *builder, Value *values, Value *gradient) {
     Shape shape = values->shape;
@@ -39,12 +41,17 @@ Value *activation_gradient(Builder *builder, Activation activation, Value *at, V
 
 static bool configure(Layer *layer, const OpContext *context) {
     static const char *const kinds[] = {
-        [LEAKY_RELU] = "leaky_relu", [GELU] = "gelu", [SILU] = "silu",
-        [SIGMOID] = "sigmoid",       [TANH] = "tanh", [SOFTMAX] = "softmax"};
+        [SCALE] = "scale",    [LEAKY_RELU] = "leaky_relu", [GELU] = "gelu",
+        [SILU] = "silu",      [SIGMOID] = "sigmoid",       [TANH] = "tanh",
+        [SOFTMAX] = "softmax"};
     Activation *activation = layer->parameters;
     activation->kind = find_word(layer->op->name, kinds, COUNT_OF(kinds));
     if (activation->kind == LEAKY_RELU)
         activation->slope = settings_float(&layer->options, "slope", 0.01F, -1, 1);
+    if (activation->kind == SCALE) {
+        settings_require(&layer->options, "by");
+        activation->slope = settings_float(&layer->options, "by", NAN, -1e30F, 1e30F);
+    }
     return configure_pointwise(layer, context);
 }
 
@@ -54,6 +61,11 @@ static void forward(Builder *builder, Node *node) {
 
 static void backward(Builder *builder, Node *node) {
     Activation activation = *(Activation *)node->layer->parameters;
+    // A scale's gradient is that scale of the output's, so it keeps no value from the forward pass.
+    if (activation.kind == SCALE) {
+        node->input_gradients[0] = activate(builder, activation, node->output_gradient);
+        return;
+    }
     Value *at = gradient_needs_output(activation.kind) ? node->output : node->inputs[0];
     node->input_gradients[0] = activation_gradient(builder, activation, at, node->output_gradient);
 }
@@ -62,6 +74,7 @@ static void backward(Builder *builder, Node *node) {
     .fewest_inputs = 1, .most_inputs = 1, .parameters_size = sizeof(Activation),                   \
     .configure = configure, .forward = forward, .backward = backward
 
+const Op scale_op = {.name = "scale", ACTIVATION_OP};
 const Op leaky_relu_op = {.name = "leaky_relu", ACTIVATION_OP};
 const Op gelu_op = {.name = "gelu", ACTIVATION_OP};
 const Op silu_op = {.name = "silu", ACTIVATION_OP};

@@ -2,6 +2,8 @@
 
 INLINE Vec activation_at(ActivationKind kind, float slope, Vec x) {
     switch (kind) {
+    case SCALE:
+        return x * vec(slope);
     case LEAKY_RELU:
         return vec_select(vec_greater(x, vec(0)), x, x * vec(slope));
     case GELU:

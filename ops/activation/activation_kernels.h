@@ -3,11 +3,11 @@
 #include "ops/columns.h"
 #include "runtime/maths.h"
 
-typedef enum { LEAKY_RELU, GELU, SILU, SIGMOID, TANH, SOFTMAX } ActivationKind;
+typedef enum { SCALE, LEAKY_RELU, GELU, SILU, SIGMOID, TANH, SOFTMAX } ActivationKind;
 
 typedef struct {
     ActivationKind kind;
-    float slope; // of a leaky ReLU below zero
+    float slope; // of scale, or of a leaky ReLU below zero
 } Activation;
 
 // The gradients of the others need their input instead.

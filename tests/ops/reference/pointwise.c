@@ -6,6 +6,8 @@ static Cell *activation_of(const Site *site, Cell *x) {
     double value = x->value;
     if (is_op(site, "relu"))
         return value > 0 ? x : constant(0);
+    if (is_op(site, "scale"))
+        return scaled(x, option_number(site, "by", NAN));
     if (is_op(site, "leaky_relu"))
         return scaled(x, value > 0 ? 1 : option_number(site, "slope", 0.01));
     if (is_op(site, "gelu"))
@@ -126,9 +128,11 @@ static void batchnorm(Site *site) {
 }
 
 const Definition pointwise_definitions[] = {
-    {"relu", activation}, {"leaky_relu", activation}, {"gelu", activation},
-    {"silu", activation}, {"sigmoid", activation},    {"tanh", activation},
-    {"mul", mul},         {"dropout", dropout},       {"add", add},
-    {"concat", concat},   {"flatten", flatten},       {"batchnorm", batchnorm},
-    {NULL, NULL},
+    {"relu", activation},       {"scale", activation},
+    {"leaky_relu", activation}, {"gelu", activation},
+    {"silu", activation},       {"sigmoid", activation},
+    {"tanh", activation},       {"mul", mul},
+    {"dropout", dropout},       {"add", add},
+    {"concat", concat},         {"flatten", flatten},
+    {"batchnorm", batchnorm},   {NULL, NULL},
 };
