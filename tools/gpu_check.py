@@ -62,7 +62,8 @@ class Check:
         # cuBLAS and cuDNN may be there only inside PyTorch's packages.
         packaged = [str(lib) for folder in sys.path for lib in Path(folder).glob("nvidia/*/lib")]
         folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *packaged]
-        self.environment = os.environ | {
+        self.environment = {
+            **os.environ,
             "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
             "PATH": os.environ["PATH"] + ":/usr/local/cuda/bin",
             "XDG_CACHE_HOME": str(scratch / "busy-cache"),
@@ -76,7 +77,7 @@ class Check:
         with subprocess.Popen(
             command,
             cwd=ROOT,
-            env=self.environment | variables,
+            env={**self.environment, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

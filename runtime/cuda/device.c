@@ -22,7 +22,8 @@ bool cuda_ok(cudaError_t status, const char *action, Error *error) {
 
 static void cuda_close(Device *base) {
     CudaDevice *device = (CudaDevice *)base;
-    cudaDeviceSynchronize();
+    if (device->queues->stream) // otherwise this would start a GPU that was never used
+        cudaDeviceSynchronize();
     cublas_close(device->cublas);
     cudnn_close(device->cudnn);
     pool_release(&device->pool);
@@ -115,7 +116,6 @@ static bool start(CudaDevice *device, int index, Error *error) {
     snprintf(device->model, sizeof device->model, "%s", properties.name);
     snprintf(device->base.name, sizeof device->base.name, "cuda:%d (%s)", index, properties.name);
     device->architecture = 10 * properties.major + properties.minor;
-    device->shared_limit = properties.sharedMemPerBlockOptin;
     if (device->architecture < OLDEST_ARCHITECTURE)
         return fail(error, "%s has compute capability %d.%d, and 7.5 is needed", properties.name,
                     properties.major, properties.minor);

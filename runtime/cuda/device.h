@@ -11,7 +11,6 @@ struct CudaDevice {
     int architecture; // 90 for compute capability 9.0
     int driver_version;
     bool has_sm_80_code; // false for an older GPU, or a build for older ones only
-    size_t shared_limit; // bytes that a block may ask for
     CudaQueue queues[STREAM_COUNT];
     cudaEvent_t started, stopped; // for timing
     struct Cublas *cublas;        // these two are loaded when first asked for

@@ -13,16 +13,13 @@
 #define GRID_CONSTANT const
 #endif
 
-enum { WARP_THREADS = 32, DEFAULT_SHARED_LIMIT = 48 << 10 };
+enum { WARP_THREADS = 32 };
 
-// Every kernel takes one struct.
+// Every kernel takes one struct, and at most the 48 KiB of shared memory that need no asking.
 template <typename Arguments>
 static void launch_kernel(CudaQueue *queue, void (*kernel)(Arguments), dim3 blocks, dim3 threads,
                           size_t shared_bytes, Arguments arguments) {
     static_assert(sizeof arguments <= 4096, "too large for a kernel's parameters");
-    if (shared_bytes > DEFAULT_SHARED_LIMIT)
-        CUDA(cudaFuncSetAttribute, queue->error, kernel,
-             cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared_bytes);
     void *pointers[] = {&arguments};
     cuda_ok(cudaLaunchKernel(kernel, blocks, threads, pointers, shared_bytes, queue->stream),
             queue->kernel, queue->error);

@@ -34,6 +34,7 @@ bool lay_out_in_chunks(Product *product, CopyFormat format, int multiple) {
     const WindowAxis *axis = geometry->window.axis;
     return bytes / sizeof(int16_t[CHUNK_CHANNELS]) < MOST_INDICES && size.rows < MOST_INDICES &&
            size.terms < MOST_INDICES &&
+           (int64_t)geometry->samples * geometry->groups < MOST_INDICES &&
            reach_is_short(axis[AXIS_Y], geometry->input.height, geometry->output.height) &&
            reach_is_short(axis[AXIS_X], geometry->input.width, geometry->output.width);
 }

@@ -121,7 +121,7 @@ DEVICE bool gather_splits(int64_t (&sums)[COUNT], const FusedArguments &args, in
     return true;
 }
 
-// A row of the result, from the group's first column. `values` is null if there is no such row.
+// A row of the result, from the group's first column. One that is only padding has no `values`.
 struct ResultRow {
     float *values;
     float range;
@@ -130,72 +130,84 @@ struct ResultRow {
 template <bool FOR_WEIGHTS>
 DEVICE ResultRow result_row(const FusedArguments &args, const Work &work, int row) {
     const FusedAxis &down = args.axis[AXIS_Y], &across = args.axis[AXIS_X];
-    size_t index, range;
+    bool real;
+    int index, range;
     if (FOR_WEIGHTS) {
         int tap = row / CHUNK_CHANNELS;
         int channel =
             take_remainder(tap, args.chunks_per_tap) * CHUNK_CHANNELS + row % CHUNK_CHANNELS;
-        if (row / CHUNK_CHANNELS >= work.chunks || channel >= args.group_channels)
-            return {nullptr, 0};
-        index = (size_t)tap * args.group_channels + channel;
-        range = work.group * args.group_channels + channel;
+        real = row / CHUNK_CHANNELS < work.chunks && channel < args.group_channels;
+        index = tap * args.group_channels + channel;
+        range = work.group * args.group_channels + (real ? channel : 0);
     } else {
-        if (row >= work.pixels)
-            return {nullptr, 0};
-        int x = take_remainder(row, work.across.by_positions) * across.phase_count.value;
-        int y = take_remainder(row, work.down.by_positions) * down.phase_count.value;
-        index = ((size_t)row * down.to_size + y + work.phase_y) * across.to_size + x + work.phase_x;
-        range = (size_t)row * args.groups + work.group;
+        real = row < work.pixels;
+        int sample = real ? row : 0;
+        int x = take_remainder(sample, work.across.by_positions) * across.phase_count.value;
+        int y = take_remainder(sample, work.down.by_positions) * down.phase_count.value;
+        index = (sample * down.to_size + y + work.phase_y) * across.to_size + x + work.phase_x;
+        range = sample * args.groups + work.group;
     }
-    return {args.finish.result + (index * args.groups + work.group) * args.columns,
+    float *first = args.finish.result + work.group * args.columns;
+    return {real ? first + (size_t)index * (args.groups * args.columns) : nullptr,
             args.finish.row_ranges[range]};
 }
 
-DEVICE void store_pair(float *row, int column, int lanes, float first, float second) {
-    if (row && lanes == 2 && (uintptr_t)(row + column) % sizeof(uint2) == 0) {
-        *(uint2 *)(row + column) = uint2{__float_as_uint(first), __float_as_uint(second)};
-        return;
-    }
-    if (row && lanes > 0)
-        row[column] = first;
-    if (row && lanes > 1)
-        row[column + 1] = second;
+template <bool PAIRED>
+DEVICE void store_pair(ResultRow row, int column, int columns, float first, float second) {
+    if (PAIRED && row.values && column < columns)
+        *(uint2 *)(row.values + column) = uint2{__float_as_uint(first), __float_as_uint(second)};
+    if (!PAIRED && row.values && column < columns)
+        row.values[column] = first;
+    if (!PAIRED && row.values && column + 1 < columns)
+        row.values[column + 1] = second;
 }
 
-// The four sums that a thread has of each 16 x 8 tile are two columns of two rows.
-DEVICE Vec load_columns(const float *table, int column, int lanes) {
-    float first = table && lanes > 0 ? table[column] : 0;
-    float second = table && lanes > 1 ? table[column + 1] : 0;
-    return {first, second, first, second};
-}
-
-template <int DOWN, int ACROSS, bool FOR_WEIGHTS>
-DEVICE void finish_tiles(const int64_t *sums, const FusedArguments &args, const Work &work, int row,
-                         int first_column) {
+// The four sums that a thread has of each 16 x 8 tile are two columns of two rows. Padding borrows
+// a real row's or column's range, so this needs no branches, and is finite if the real results are.
+template <int DOWN, int ACROSS, bool PAIRED>
+DEVICE Vec finish_tiles(const int64_t *sums, const FusedArguments &args, const Work &work,
+                        const ResultRow (&rows)[DOWN][2], int first_column) {
     const Finish *finish = &args.finish;
     Vec guard = vec(0);
+    Vec column_units[ACROSS], biases[ACROSS];
+    UNROLLED
+    for (int j = 0; j < ACROSS; j++) {
+        int left = work.group * args.columns + min_int(first_column + 8 * j, args.columns - 1);
+        int right = work.group * args.columns + min_int(first_column + 8 * j + 1, args.columns - 1);
+        const float *ranges = finish->column_ranges, *bias = finish->bias;
+        column_units[j] =
+            finish_unit(finish, {ranges[left], ranges[right], ranges[left], ranges[right]});
+        biases[j] = bias ? Vec{bias[left], bias[right], bias[left], bias[right]} : vec(0);
+    }
     UNROLLED
     for (int i = 0; i < DOWN; i++) {
-        ResultRow upper = result_row<FOR_WEIGHTS>(args, work, row + 16 * i);
-        ResultRow lower = result_row<FOR_WEIGHTS>(args, work, row + 16 * i + 8);
+        ResultRow upper = rows[i][0], lower = rows[i][1];
         Vec row_unit = finish_unit(finish, {upper.range, upper.range, lower.range, lower.range});
         UNROLLED
         for (int j = 0; j < ACROSS; j++) {
-            int column = first_column + 8 * j, channel = work.group * args.columns + column;
-            int lanes = clamp_int(args.columns - column, 0, 2);
             const int64_t *sum = sums + (i * ACROSS + j) * 4;
-            Vec value =
-                finish_sum({(float)sum[0], (float)sum[1], (float)sum[2], (float)sum[3]},
-                           finish_unit(finish, load_columns(finish->column_ranges, channel, lanes)),
-                           row_unit, load_columns(finish->bias, channel, lanes));
-            store_pair(upper.values, column, lanes, value.x, value.y);
-            store_pair(lower.values, column, lanes, value.z, value.w);
-            // Padding is finite unless a range or bias is not, and then so are real results.
+            Vec value = finish_sum({(float)sum[0], (float)sum[1], (float)sum[2], (float)sum[3]},
+                                   column_units[j], row_unit, biases[j]);
+            store_pair<PAIRED>(upper, first_column + 8 * j, args.columns, value.x, value.y);
+            store_pair<PAIRED>(lower, first_column + 8 * j, args.columns, value.z, value.w);
             guard = vec_guard(guard, value);
         }
     }
+    return guard;
+}
+
+template <int DOWN, int ACROSS, bool FOR_WEIGHTS>
+DEVICE void finish_warp(const int64_t *sums, const FusedArguments &args, const Work &work, int row,
+                        int column) {
+    ResultRow rows[DOWN][2];
+    UNROLLED
+    for (int i = 0; i < 2 * DOWN; i++)
+        rows[i / 2][i % 2] = result_row<FOR_WEIGHTS>(args, work, row + 8 * i);
+    bool paired = args.columns % 2 == 0 && (uintptr_t)args.finish.result % sizeof(uint2) == 0;
+    Vec guard = paired ? finish_tiles<DOWN, ACROSS, true>(sums, args, work, rows, column)
+                       : finish_tiles<DOWN, ACROSS, false>(sums, args, work, rows, column);
     if (!FOR_WEIGHTS)
-        check_guard(finish->fault, guard, LANES);
+        check_guard(args.finish.fault, guard, LANES);
 }
 
 // The block's threads are laid out as a tile kernel's would be for a whole slot.
@@ -256,8 +268,8 @@ static __global__ void __launch_bounds__(Block<SHAPE>::THREADS, resident_blocks(
     }
     if (gridDim.y > 1 && !gather_splits<COUNT, B::THREADS>(sums, args, thread))
         return;
-    finish_tiles<DOWN, ACROSS, FOR_WEIGHTS>(sums, args, work, work.first_row + row + lane / 4,
-                                            work.first_column + column + lane % 4 * 2);
+    finish_warp<DOWN, ACROSS, FOR_WEIGHTS>(sums, args, work, work.first_row + row + lane / 4,
+                                           work.first_column + column + lane % 4 * 2);
     if (!FOR_WEIGHTS && B::ROWS == SLOT_ROWS && args.moments.moments)
         take_moments(args, work, B::COLUMNS);
 #endif

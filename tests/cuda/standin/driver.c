@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PARAMETER_BYTES = 4096, DEFAULT_SHARED_LIMIT = 48 << 10, MOST_KERNELS = 256 };
+enum { MOST_PARAMETER_BYTES = 4096 };
 
 // Two multiprocessors, so that small test shapes are spread as large ones are on a real GPU.
 Standin standin = {.driver_version = CUDART_VERSION,
@@ -56,30 +56,9 @@ cudaError_t cudaSetDevice(int index) {
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int index) {
-    *properties =
-        (struct cudaDeviceProp){"host stand-in, not a GPU", standin.architecture / 10,
-                                standin.architecture % 10, standin.multiprocessors, SHARED_LIMIT};
+    *properties = (struct cudaDeviceProp){"host stand-in, not a GPU", standin.architecture / 10,
+                                          standin.architecture % 10, standin.multiprocessors};
     return cudaSetDevice(index);
-}
-
-static struct {
-    AnyFunction *entry;
-    size_t bytes;
-} shared_limits[MOST_KERNELS];
-
-static size_t *shared_limit(AnyFunction *entry) {
-    int i = 0;
-    while (i < MOST_KERNELS - 1 && shared_limits[i].entry && shared_limits[i].entry != entry)
-        i++;
-    shared_limits[i].entry = entry;
-    return &shared_limits[i].bytes;
-}
-
-cudaError_t allow_shared_memory(AnyFunction *entry, int bytes) {
-    if (bytes > SHARED_LIMIT)
-        return refuse("the GPU has less shared memory than that");
-    *shared_limit(entry) = bytes;
-    return cudaSuccess;
 }
 
 typedef struct {
@@ -112,8 +91,7 @@ cudaError_t enqueue_kernel(cudaStream_t stream, KernelCall kernel, const void *a
         !within(kernel.threads, (Index3){1024, 1024, 64}) ||
         kernel.threads.x * kernel.threads.y * kernel.threads.z > 1024)
         return refuse("the grid or block is empty or too large");
-    if (kernel.shared_bytes > DEFAULT_SHARED_LIMIT &&
-        kernel.shared_bytes > *shared_limit(kernel.entry))
+    if (kernel.shared_bytes > SHARED_LIMIT)
         return refuse("shared memory above 48 KiB must be asked for first");
     KernelWork work = {.kernel = kernel};
     memcpy(work.arguments, arguments, bytes);

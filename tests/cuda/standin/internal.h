@@ -4,7 +4,7 @@
 #include "tests/cuda/standin/standin.h"
 #include "tests/cuda/standin/threads.h"
 
-enum { GARBAGE = 0xFB, SHARED_LIMIT = 99 << 10 };
+enum { GARBAGE = 0xFB, SHARED_LIMIT = 48 << 10 };
 
 // Fails one call, with the broken rule as the error's text.
 cudaError_t refuse(const char *rule);

@@ -48,11 +48,6 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 blocks, dim3 thread
     return enqueue_kernel(stream, launch, arguments[0], sizeof(Arguments));
 }
 
-template <typename Arguments>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Arguments), cudaFuncAttribute, int bytes) {
-    return allow_shared_memory((AnyFunction *)kernel, bytes);
-}
-
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __fsub_rn(float a, float b) { return a - b; }
 inline float __fmul_rn(float a, float b) { return a * b; }
