@@ -36,17 +36,17 @@ template <Vec JOIN_PAIR(Vec, Vec)> INLINE Vec combine_parts(Vec value) {
     if (threads <= WARP_THREADS)
         return value;
 
-    Vec(*of_warp)[TILE_BLOCK_VECTORS] = (Vec(*)[TILE_BLOCK_VECTORS])shared_memory();
-    unsigned x = threadIdx.x;
+    Vec *first = (Vec *)shared_memory() + threadIdx.x;
+    auto of_warp = [=](unsigned warp) -> Vec & { return first[warp * blockDim.x]; };
     if (lane < blockDim.x)
-        of_warp[thread_in_block() / WARP_THREADS][x] = value;
+        of_warp(thread_in_block() / WARP_THREADS) = value;
     __syncthreads();
-    value = JOIN_PAIR(of_warp[0][x], of_warp[1][x]);
+    value = JOIN_PAIR(of_warp(0), of_warp(1));
     if (threads > 2 * WARP_THREADS)
-        value = JOIN_PAIR(value, JOIN_PAIR(of_warp[2][x], of_warp[3][x]));
+        value = JOIN_PAIR(value, JOIN_PAIR(of_warp(2), of_warp(3)));
     if (threads > 4 * WARP_THREADS)
-        value = JOIN_PAIR(value, JOIN_PAIR(JOIN_PAIR(of_warp[4][x], of_warp[5][x]),
-                                           JOIN_PAIR(of_warp[6][x], of_warp[7][x])));
+        value = JOIN_PAIR(
+            value, JOIN_PAIR(JOIN_PAIR(of_warp(4), of_warp(5)), JOIN_PAIR(of_warp(6), of_warp(7))));
     __syncthreads(); // the next collective writes the same cells
     return value;
 }
@@ -60,19 +60,19 @@ INLINE Vec tile_sum(Tile tile, const Vec *terms) {
     UNROLLED
     for (int i = 0; i < TILE_ROWS; i++)
         t[i] = i < tile.rows ? terms[i] : vec(0);
-    return combine_parts<vec_add>((t[0] + t[1]) + (t[2] + t[3])) + vec(0);
+    Vec own = ((t[0] + t[1]) + (t[2] + t[3])) + ((t[4] + t[5]) + (t[6] + t[7]));
+    return combine_parts<vec_add>(own) + vec(0);
 }
-static_assert(TILE_ROWS == 4, "tile_sum adds four rows");
+static_assert(TILE_ROWS == 8, "tile_sum adds eight rows");
 
 INLINE Vec tile_max(Tile, Vec value) { return combine_parts<vec_max>(value); }
 INLINE Vec tile_min(Tile, Vec value) { return combine_parts<vec_min>(value); }
 
 // A thread handles its rows in turn, which alone keeps too few loads in flight to fill the bus.
 INLINE void tile_prefetch(const float *from, int stride, int rows) {
-    UNROLLED
-    for (int i = 0; i < TILE_ROWS; i++)
-        if (i < rows)
-            prefetch(from + (size_t)i * stride);
+#pragma unroll 1
+    for (; rows > 0; rows--, from += stride)
+        prefetch(from);
 }
 
 enum { SPECIALIZES_LOOPS = false };

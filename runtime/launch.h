@@ -19,6 +19,9 @@ typedef enum { STREAM_MAIN, STREAM_SIDE, STREAM_COUNT } Stream;
 // arithmetic: see docs/arithmetic.md.
 enum { SLOT_ROWS = 128 };
 
+// In a GPU's grid for a kernel that makes no use of slots: the device then picks their size.
+enum { ANY_SLOT_ROWS = 1 << 20 };
+
 // The index space of a tile kernel (ops/tile.h): samples x rows x channels.
 typedef struct {
     int samples, rows, channels;

@@ -115,6 +115,8 @@ INLINE void sum_norm_gradient(const NormSumsArguments *args, Tile tile, const Re
 
 TILE_KERNEL(norm_gradient_sums, NormSumsArguments) {
     Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
+    // There is none (gradient_prepare_for_norm), and saying so frees a GPU's registers.
+    reader.source.slope.data = NULL;
     prefetch_source(&reader, tile);
     IF_GATED(reader, sum_norm_gradient(args, tile, &reader))
     sum_norm_gradient(args, tile, &reader);

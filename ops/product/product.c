@@ -159,6 +159,8 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
         int grid_channels = i + 1 < value->piece_count ? channels : padded - channel;
         Grid grid = grid_of(1, units * pixels, operand->groups * grid_channels);
         grid.group_channels = grid_channels;
+        if (builder->device->target == ON_CUDA)
+            grid.slot_rows = ANY_SLOT_ROWS;
         EMIT(builder, round_data, grid, RoundDataArguments,
              .source = source_from(builder, value->pieces[i].values), .samples = builder->batch,
              .groups = operand->groups, .pixels = divisor_of(pixels), .first_channel = channel,

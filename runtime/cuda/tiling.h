@@ -10,7 +10,7 @@
 
 enum {
     TILE_BLOCK_THREADS = 256,
-    TILE_THREAD_ROWS = 4,   // the most, unless slots are longer than SLOT_ROWS
+    TILE_THREAD_ROWS = 8,   // the most, unless slots are longer than SLOT_ROWS
     TILE_BLOCK_VECTORS = 8, // the most, in a unit that is a block: one cache line of floats
 };
 

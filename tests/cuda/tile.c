@@ -36,6 +36,15 @@ TEST(every_lane_operation_matches) { compare_on_grids(&sample_elements, 10); }
 TEST(sums_follow_the_pairwise_tree) { compare_on_grids(&sample_sums, 60); }
 TEST(extremes_and_atomics_match) { compare_on_grids(&sample_extremes, 40); }
 
+TEST(the_device_may_pick_the_slots) {
+    TestRandom random = {3};
+    for (int i = 0; i < 10; i++) {
+        Grid grid = draw_grid(&random, 7);
+        grid.slot_rows = ANY_SLOT_ROWS;
+        compare(&sample_elements, grid, i);
+    }
+}
+
 TEST(slots_may_be_long) {
     TestRandom random = {2};
     compare(&sample_extremes, (Grid){1, 70000, 2, 1 << 30, 2}, 0);

@@ -1,6 +1,7 @@
 // Each update is compared with PyTorch's definition, in double, given the step's own gradients.
 #include "graph/step.h"
 #include "graph/train_options.h"
+#include "tests/cuda/gpu.h"
 #include "tests/support/test.h"
 
 #include <math.h>
@@ -154,7 +155,7 @@ static uint64_t train_and_check(const Rule *rule, Device *device) {
 REPEATED_TEST(updates_follow_their_definitions_on_every_target, COUNT_OF(rules)) {
     uint64_t digest = train_and_check(&rules[_i], cpu_open(ON_PORTABLE));
     for (Target target = ON_PORTABLE + 1; target < TARGET_COUNT; target++) {
-        Device *device = target == ON_CUDA      ? cuda_open(0, &(Error){0})
+        Device *device = target == ON_CUDA      ? open_gpu()
                          : cpu_supports(target) ? cpu_open(target)
                                                 : NULL;
         if (device)

@@ -210,24 +210,20 @@ DEVICE void finish_warp(const int64_t *sums, const FusedArguments &args, const W
         check_guard(args.finish.fault, guard, LANES);
 }
 
-// The block's threads are laid out as a tile kernel's would be for a whole slot.
-enum { SLOT_PARTS = SLOT_ROWS / TILE_ROWS };
-
-// Reads the block's results back while they are in the cache.
-DEVICE void take_moments(const FusedArguments &args, const Work &work, int columns) {
+// Reads the block's results back while they are in the cache. Its threads are laid out as a tile
+// kernel's are: vectors of columns by parts of the slot.
+template <int PARTS> DEVICE void take_moments(const FusedArguments &args, const Work &work) {
     __syncthreads();
+    int column = work.first_column + (int)threadIdx.x * LANES;
     Tile tile = {};
     tile.slot = work.first_row / SLOT_ROWS;
     tile.slot_rows = SLOT_ROWS;
-    tile.rows = TILE_ROWS;
-    tile.offset = (size_t)work.first_row + threadIdx.y * TILE_ROWS;
+    tile.rows = SLOT_ROWS / PARTS;
+    tile.offset = (size_t)work.first_row + threadIdx.y * tile.rows;
+    tile.lanes = clamp_int(args.columns - column, 0, LANES);
+    tile.channel = work.group * args.columns + (tile.lanes ? column : 0);
     tile.leader = threadIdx.y == 0;
-    for (int first = 0; first < columns; first += (int)blockDim.x * LANES) {
-        int column = work.first_column + first + (int)threadIdx.x * LANES;
-        tile.lanes = clamp_int(args.columns - column, 0, LANES);
-        tile.channel = work.group * args.columns + (tile.lanes ? column : 0);
-        take_slot_moments(&args.moments, tile);
-    }
+    take_slot_moments(&args.moments, tile);
 }
 
 // As many as fit a multiprocessor without spilling registers.
@@ -243,6 +239,7 @@ template <int SHAPE> struct Block {
     static constexpr int WARPS_DOWN = tile_shapes[SHAPE].warps_down;
     static constexpr int WARPS_ACROSS = tile_shapes[SHAPE].warps_across;
     static constexpr int THREADS = WARPS_DOWN * WARPS_ACROSS * WARP_THREADS;
+    static constexpr int PARTS = THREADS / (COLUMNS / LANES);
     static constexpr int DOWN = ROWS / WARPS_DOWN / 16, ACROSS = COLUMNS / WARPS_ACROSS / 8;
 };
 
@@ -271,7 +268,7 @@ static __global__ void __launch_bounds__(Block<SHAPE>::THREADS, resident_blocks(
     finish_warp<DOWN, ACROSS, FOR_WEIGHTS>(sums, args, work, work.first_row + row + lane / 4,
                                            work.first_column + column + lane % 4 * 2);
     if (!FOR_WEIGHTS && B::ROWS == SLOT_ROWS && args.moments.moments)
-        take_moments(args, work, B::COLUMNS);
+        take_moments<B::PARTS>(args, work);
 #endif
 }
 
@@ -280,7 +277,7 @@ template <int SHAPE> static void launch_shape(CudaQueue *queue, const FusedArgum
     if (args.tile_shape == SHAPE)
         launch_kernel(
             queue, args.for_weights ? fused_entry<SHAPE, true> : fused_entry<SHAPE, false>,
-            dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS / SLOT_PARTS, SLOT_PARTS),
+            dim3(args.tiles, args.splits, args.groups), dim3(B::THREADS / B::PARTS, B::PARTS),
             sizeof(uint4[STAGES][B::ROWS + B::COLUMNS][STEP_CHUNKS]), args);
     else if constexpr (SHAPE + 1 < TILE_SHAPE_COUNT)
         launch_shape<SHAPE + 1>(queue, args);

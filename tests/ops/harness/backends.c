@@ -3,6 +3,7 @@
 #include "graph/step.h"
 #include "ops/value_kernels.h"
 #include "runtime/threads.h"
+#include "tests/cuda/gpu.h"
 #include "tests/ops/harness/trial.h"
 
 #include <stdlib.h>
@@ -149,9 +150,8 @@ static Outcome collect(Run *run) {
 static Device *device_for(Target target) {
     static Device *devices[TARGET_COUNT];
     static bool tried[TARGET_COUNT];
-    Error error = {0};
     if (!tried[target] && target == ON_CUDA)
-        devices[target] = cuda_open(0, &error);
+        devices[target] = open_gpu();
     else if (!tried[target] && cpu_supports(target))
         devices[target] = cpu_open(target);
     tried[target] = true;
