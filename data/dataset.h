@@ -74,3 +74,6 @@ typedef struct {
 } SampleOrigin;
 
 SampleOrigin dataset_sample_origin(const Dataset *dataset, Split split, int index);
+
+// A short digest of each sample with its label, to find one that changed. Release it with free().
+uint32_t *dataset_sample_digests(Dataset *dataset, Split split);

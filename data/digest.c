@@ -1,6 +1,7 @@
 // The digest of a split. It sees values alone: not the type, file or order of bytes they came in.
 #include "data/state.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { CHUNK_VALUES = 1 << 20 };
@@ -86,32 +87,54 @@ typedef struct {
     const Samples *samples;
     Chunks chunks;
     Sha256 *digests;
+    uint32_t *each; // for dataset_sample_digests
 } Hashing;
 
-static void hash_chunk(void *context, int chunk, int thread) {
-    const Hashing *hashing = context;
+static void add_sample(Sha256Stream *stream, const Hashing *hashing, int position, int thread) {
     Dataset *dataset = hashing->dataset;
     const Store *store = dataset->loader.store;
     const Samples *samples = hashing->samples;
     Workspace *space = &dataset->workspaces[thread];
+    int index = samples_index(samples, position);
+    Raster input = column_raster(store, &samples->inputs, index, &space->stored);
+    add_raster(stream, input, dataset->channels, &space->window);
+    if (!samples->labels.count)
+        return;
+    Raster label = column_raster(store, &samples->labels, index, &space->stored);
+    if (dataset->classes.indexed)
+        add_classes(stream, &dataset->classes, label, &space->window);
+    else
+        add_raster(stream, label, dataset->label_channels, &space->window);
+}
+
+static void hash_chunk(void *context, int chunk, int thread) {
+    const Hashing *hashing = context;
     Sha256Stream *stream = sha256_begin();
-    for (int i = hashing->chunks.starts[chunk]; i < hashing->chunks.starts[chunk + 1]; i++) {
-        int index = samples_index(samples, i);
-        Raster input = column_raster(store, &samples->inputs, index, &space->stored);
-        add_raster(stream, input, dataset->channels, &space->window);
-        if (!samples->labels.count)
-            continue;
-        Raster label = column_raster(store, &samples->labels, index, &space->stored);
-        if (dataset->classes.indexed)
-            add_classes(stream, &dataset->classes, label, &space->window);
-        else
-            add_raster(stream, label, dataset->label_channels, &space->window);
-    }
+    for (int i = hashing->chunks.starts[chunk]; i < hashing->chunks.starts[chunk + 1]; i++)
+        add_sample(stream, hashing, i, thread);
     hashing->digests[chunk] = sha256_end(stream);
 }
 
+static void hash_sample(void *context, int position, int thread) {
+    const Hashing *hashing = context;
+    Sha256Stream *stream = sha256_begin();
+    add_sample(stream, hashing, position, thread);
+    Sha256 digest = sha256_end(stream);
+    digest.hex[2 * sizeof(uint32_t)] = '\0';
+    hashing->each[position] = (uint32_t)strtoul(digest.hex, NULL, 16);
+}
+
+uint32_t *dataset_sample_digests(Dataset *dataset, Split split) {
+    int count = dataset->info.counts[split];
+    Hashing hashing = {.dataset = dataset,
+                       .samples = &dataset->splits[split],
+                       .each = allocate(count, sizeof(uint32_t))};
+    run_tasks(count, hash_sample, &hashing);
+    return hashing.each;
+}
+
 Sha256 split_digest(Dataset *dataset, Split split) {
-    Hashing hashing = {dataset, &dataset->splits[split], split_chunks(dataset, split), NULL};
+    Hashing hashing = {dataset, &dataset->splits[split], split_chunks(dataset, split), NULL, NULL};
     hashing.digests = POOL_NEW(&dataset->loader.pool, Sha256, hashing.chunks.count);
     run_tasks(hashing.chunks.count, hash_chunk, &hashing);
     Sha256Stream *stream = sha256_begin();

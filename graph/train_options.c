@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_BATCH = 32, LARGEST_BATCH = 1 << 20, MOST_STEPS = INT32_MAX };
+enum { DEFAULT_BATCH = 32, DEFAULT_KEEP = 10, LARGEST_BATCH = 1 << 20, MOST_STEPS = INT32_MAX };
 
 // On the command line, either key replaces the file's other one.
 static void read_length(Settings *train, TrainOptions *options) {
@@ -38,6 +38,10 @@ bool read_train_options(Settings *train, TrainOptions *options, Error *error) {
     options->metrics = read_metric_options(train);
     options->eval_every = read_interval(train, "eval_every");
     options->save_every = read_interval(train, "save_every");
+    options->keep = (int)settings_integer(train, "keep", DEFAULT_KEEP, 0, MOST_STEPS);
+    settings_forget(train, "keep");
+    const Setting *best = settings_find(train, "best");
+    options->best = best ? best->value : NULL;
     return settings_finish(train, error);
 }
 

@@ -14,6 +14,8 @@ typedef struct {
     FineTuneOptions fine_tune;
     MetricOptions metrics;
     int64_t eval_every, save_every; // 0 for only at the end
+    int keep;                       // how many of the newest step checkpoints; 0 for all
+    const char *best; // the column of metrics.csv that picks best.safetensors, or null
 } TrainOptions;
 
 bool read_train_options(Settings *train, TrainOptions *options, Error *error);

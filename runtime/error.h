@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 // The values are the command's exit statuses.
-typedef enum { ERROR_NONE = 0, ERROR_FAILED = 1, ERROR_INPUT = 2 } ErrorKind;
+typedef enum { ERROR_NONE = 0, ERROR_FAILED = 1, ERROR_INPUT = 2, ERROR_STOPPED = 75 } ErrorKind;
 
 typedef struct {
     ErrorKind kind;

@@ -3,6 +3,7 @@
 #include "runtime/files.h"
 #include "runtime/text.h"
 
+#include <png.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -153,4 +154,43 @@ json_t *parsed_json(const char *text) {
     all = all ? all : json_array();
     json_array_append_new(all, json);
     return json;
+}
+
+void write_grey_png(const char *name, int height, int width, const unsigned char *pixels) {
+    png_image image = {.version = PNG_IMAGE_VERSION, .width = width, .height = height};
+    ck_assert(png_image_write_to_file(&image, test_text_file(name, ""), 0, pixels, 0, NULL));
+}
+
+unsigned char *read_grey_png(const char *name, int height, int width) {
+    png_image image = {.version = PNG_IMAGE_VERSION};
+    ck_assert_msg(png_image_begin_read_from_file(&image, test_path(name)), "%s", image.message);
+    ck_assert(image.format == PNG_FORMAT_GRAY);
+    ck_assert(image.height == (unsigned)height && image.width == (unsigned)width);
+    unsigned char *pixels = pool_allocate(test_pool(), height, width);
+    ck_assert(png_image_finish_read(&image, NULL, pixels, 0, NULL));
+    return pixels;
+}
+
+const char *write_segmentation_data(const char *folder, int count, int height, int width) {
+    Pool *pool = test_pool();
+    TestRandom random = {1};
+    unsigned char *image = pool_allocate(pool, height, width);
+    unsigned char *mask = pool_allocate(pool, height, width);
+    for (int number = 1; number <= count; number++) {
+        for (int i = 0; i < height * width; i++) {
+            image[i] = draw_int(&random, 0, 255);
+            mask[i] = image[i] > 140 ? 255 : 7;
+        }
+        write_grey_png(pool_format(pool, "%s/images/%d.png", folder, number), height, width, image);
+        write_grey_png(pool_format(pool, "%s/masks/%d.png", folder, number), height, width, mask);
+    }
+    return edited(tiny_unet, "generate = cells\nsize = 16\nsamples = 10\nval_samples = 3",
+                  "train = d/images\ntrain_labels = d/masks\nval_split = 0.25\ncrop = 8");
+}
+
+void flip_bit(const char *name, long offset) {
+    size_t size = 0;
+    char *bytes = contents_of(name, &size);
+    bytes[offset < 0 ? (long)size + offset : offset] ^= 1;
+    test_file(name, bytes, size);
 }

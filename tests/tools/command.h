@@ -45,3 +45,13 @@ extern const char tiny_unet[], tiny_classifier[];
 const char *edited(const char *text, const char *old, const char *replacement);
 
 json_t *parsed_json(const char *text); // lasts until the test ends
+
+// Greyscale PNG files.
+void write_grey_png(const char *name, int height, int width, const unsigned char *pixels);
+unsigned char *read_grey_png(const char *name, int height, int width); // asserts the size
+
+// FOLDER/images/N.png for N from 1, and FOLDER/masks/N.png with 255 for bright pixels and 7 for
+// the others. Returns tiny_unet for the folder "d".
+const char *write_segmentation_data(const char *folder, int count, int height, int width);
+
+void flip_bit(const char *name, long offset); // a negative offset counts from the end

@@ -4,6 +4,7 @@
 #include "runtime/text.h"
 #include "runtime/threads.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,6 +25,11 @@ static const struct option long_options[] = {
     LONG_OPTION("json", no_argument, OPTION_JSON),
     LONG_OPTION("seconds", required_argument, OPTION_SECONDS),
     LONG_OPTION("profile", no_argument, OPTION_PROFILE),
+    LONG_OPTION("resume", no_argument, OPTION_RESUME),
+    LONG_OPTION("from", required_argument, OPTION_FROM),
+    LONG_OPTION("to", required_argument, OPTION_TO),
+    LONG_OPTION("dot", no_argument, OPTION_DOT),
+    LONG_OPTION("table", no_argument, OPTION_TABLE),
     {0},
 };
 
@@ -79,6 +85,10 @@ static bool parse_value(Pool *pool, Option option, const char *value, Arguments 
         return *value || fail_input(error, "--out needs a path");
     case OPTION_STOP_AT:
         return parse_count("stop-at", value, 0, INT32_MAX, &arguments->stop_at, error);
+    case OPTION_FROM:
+        return parse_count("from", value, 0, INT32_MAX, &arguments->from, error);
+    case OPTION_TO:
+        return parse_count("to", value, 0, INT32_MAX, &arguments->to, error);
     case OPTION_SECONDS:
         return (parse_float(value, &arguments->seconds) && arguments->seconds >= 0) ||
                fail_input(error, "--seconds %s: expected a number of seconds", value);
@@ -98,9 +108,29 @@ static bool fail_unknown_option(Pool *pool, const char *command, const char *wor
                       suggestion(pool, word, names, count));
 }
 
+const char *shell_word(Pool *pool, const char *word) {
+    char *quoted = pool_allocate(pool, strlen(word) + 1, 4);
+    char *end = quoted;
+    bool plain = *word;
+    for (const char *at = word; *at; at++) {
+        plain = plain && (isalnum((unsigned char)*at) || strchr("_-+=.,/:@%", *at));
+        end = *at == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, at, 1);
+    }
+    return plain ? word : pool_format(pool, "'%s'", quoted);
+}
+
+static const char *command_line(Pool *pool, int count, char *const *words) {
+    const char **quoted = POOL_NEW(pool, const char *, count);
+    for (int i = 0; i < count; i++)
+        quoted[i] = shell_word(pool, words[i]);
+    return pool_format(pool, "dettrain %s", join_words(pool, quoted, count, " "));
+}
+
 bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Arguments *arguments,
                      Error *error) {
-    *arguments = (Arguments){.isa = cpu_best_target(), .threads = threads_available()};
+    *arguments = (Arguments){.isa = cpu_best_target(),
+                             .threads = threads_available(),
+                             .typed = command_line(pool, count, words)};
     optind = 0;
     for (int index = 0, found;
          (found = getopt_long(count, words, ":h", long_options, &index)) >= 0;) {
@@ -118,7 +148,8 @@ bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Argu
     }
     // A folder such as runs/lr=0.1 is a path, not an override.
     for (int i = optind; i < count; i++) {
-        if (words[i][strcspn(words[i], "=/")] == '=' && access(words[i], F_OK) != 0)
+        if (allowed & OPTION_OVERRIDES && words[i][strcspn(words[i], "=/")] == '=' &&
+            access(words[i], F_OK) != 0)
             *POOL_PUSH(pool, arguments->overrides, arguments->override_count) = words[i];
         else
             *POOL_PUSH(pool, arguments->files, arguments->file_count) = words[i];

@@ -4,6 +4,8 @@
 #include "runtime/launch.h"
 #include "runtime/memory.h"
 
+#define VERSION "0.1.0"
+
 typedef enum {
     OPTION_DEVICE = 1 << 0,
     OPTION_THREADS = 1 << 1,
@@ -15,6 +17,12 @@ typedef enum {
     OPTION_JSON = 1 << 7,
     OPTION_SECONDS = 1 << 8,
     OPTION_PROFILE = 1 << 9,
+    OPTION_RESUME = 1 << 10,
+    OPTION_FROM = 1 << 11,
+    OPTION_TO = 1 << 12,
+    OPTION_DOT = 1 << 13,
+    OPTION_TABLE = 1 << 14,
+    OPTION_OVERRIDES = 1 << 15, // section.key=value
     COMMON_OPTIONS = OPTION_DEVICE | OPTION_THREADS | OPTION_ISA | OPTION_QUIET | OPTION_HELP,
 } Option;
 
@@ -28,8 +36,9 @@ typedef struct {
     int gpu_index, threads;
     Target isa;
     const char *out;
-    int64_t stop_at;
+    int64_t stop_at, from, to;
     float seconds;
+    const char *typed; // the whole command, for a shell
 } Arguments;
 
 static inline bool has_option(const Arguments *arguments, Option option) {
@@ -39,3 +48,6 @@ static inline bool has_option(const Arguments *arguments, Option option) {
 // `words[0]` is the command's name, and `allowed` its options.
 bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Arguments *arguments,
                      Error *error);
+
+// Quoted, if a shell would otherwise take it for anything but one word.
+const char *shell_word(Pool *pool, const char *word);

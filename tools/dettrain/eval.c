@@ -2,9 +2,9 @@
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/evaluation.h"
 
-static void note_other_data(Experiment *experiment, const Checkpoint *checkpoint, Split split) {
+static void note_other_data(Experiment *experiment, Split split) {
     const char *key = pool_format(&experiment->pool, "%s_data", split_name(split));
-    const char *stored = tensor_file_metadata(&checkpoint->file, key);
+    const char *stored = tensor_file_metadata(&experiment->checkpoint.file, key);
     if (stored && strcmp(stored, experiment->info->digests[split].hex) != 0)
         experiment_note(experiment, "note: this is not the %s data that the run had",
                         split_name(split));
@@ -12,8 +12,7 @@ static void note_other_data(Experiment *experiment, const Checkpoint *checkpoint
 
 // The JSON has each split under its name, and repeats one at the top level: the test data if the
 // command line names it or there is no other, and otherwise the validation data.
-static bool evaluate_all(Experiment *experiment, const Checkpoint *checkpoint, json_t *json,
-                         Error *error) {
+static bool evaluate_all(Experiment *experiment, json_t *json, Error *error) {
     const Setting *test = settings_find(&experiment->file.data, "test");
     Split leading = (test && !test->place.line) || !experiment->info->counts[SPLIT_VAL] ? SPLIT_TEST
                                                                                         : SPLIT_VAL;
@@ -22,7 +21,7 @@ static bool evaluate_all(Experiment *experiment, const Checkpoint *checkpoint, j
         Scores scores;
         if (!experiment->info->counts[split])
             continue;
-        note_other_data(experiment, checkpoint, split);
+        note_other_data(experiment, split);
         if (!evaluate_split(experiment, split, (Visitor){0}, &scores, error))
             return false;
         if (!json) {
@@ -40,16 +39,13 @@ static bool evaluate_all(Experiment *experiment, const Checkpoint *checkpoint, j
 }
 
 bool command_eval(const Arguments *arguments, Error *error) {
-    Checkpoint checkpoint = {0};
     Experiment experiment = {0};
     json_t *json = has_option(arguments, OPTION_JSON) ? json_object() : NULL;
-    bool done = checkpoint_open(&checkpoint, arguments->files[0], error) &&
-                experiment_for_evaluation(&experiment, &checkpoint, arguments, error) &&
-                evaluate_all(&experiment, &checkpoint, json, error);
+    bool done = experiment_for_evaluation(&experiment, arguments, error) &&
+                evaluate_all(&experiment, json, error);
     if (done && json)
         json_print(json_incref(json));
     json_decref(json);
     experiment_close(&experiment);
-    checkpoint_close(&checkpoint);
     return done;
 }

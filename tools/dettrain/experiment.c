@@ -1,9 +1,12 @@
 #include "tools/dettrain/experiment.h"
 
 #include "runtime/text.h"
+#include "tools/dettrain/run/folder.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 void experiment_note(const Experiment *experiment, const char *format, ...) {
@@ -167,9 +170,12 @@ static bool read_stored_shape(Pool *pool, const TensorFile *checkpoint, const ch
     return true;
 }
 
-bool experiment_for_evaluation(Experiment *experiment, const Checkpoint *checkpoint,
-                               const Arguments *arguments, Error *error) {
+bool experiment_for_evaluation(Experiment *experiment, const Arguments *arguments, Error *error) {
     Pool *pool = &experiment->pool;
+    Checkpoint *checkpoint = &experiment->checkpoint;
+    const char *path = checkpoint_of(pool, arguments->files[0], error);
+    if (!path || !checkpoint_open(checkpoint, path, error))
+        return false;
     const TensorFile *file = &checkpoint->file;
     const char *fitted = tensor_file_metadata(file, "fitted");
     SampleShape shape;
@@ -192,6 +198,7 @@ bool experiment_for_evaluation(Experiment *experiment, const Checkpoint *checkpo
 }
 
 void experiment_close(Experiment *experiment) {
+    checkpoint_close(&experiment->checkpoint);
     initial_weights_close(&experiment->initial);
     state_release(&experiment->state);
     if (experiment->device)
@@ -337,4 +344,21 @@ json_t *experiment_metadata(Experiment *experiment) {
             json_object_set_new(metadata, pool_format(pool, "%s_data", split_name(split)),
                                 json_string(info->digests[split].hex));
     return metadata;
+}
+
+bool experiment_snapshot(Experiment *experiment, int64_t step, TensorFile *file, Error *error) {
+    const char *folder = getenv("TMPDIR");
+    char *path = path_in(&experiment->pool, folder && *folder ? folder : "/tmp", "dettrain-XXXXXX");
+    int descriptor = mkstemp(path);
+    if (descriptor < 0)
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    FILE *stream = allocated(fdopen(descriptor, "w"));
+    Snapshot snapshot = {experiment->graph, &experiment->state, &experiment->train.optimizer, step,
+                         experiment_metadata(experiment)};
+    bool made =
+        checkpoint_write(stream, path, &snapshot, error) && tensor_file_open(file, path, error);
+    json_decref(snapshot.metadata);
+    fclose(stream);
+    unlink(path);
+    return made;
 }

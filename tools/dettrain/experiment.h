@@ -21,7 +21,8 @@ typedef struct {
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;
     InitialWeights initial;
-    double *loss_sums; // room for one step's
+    Checkpoint checkpoint; // that is being evaluated
+    double *loss_sums;     // room for one step's
 } Experiment;
 
 // Start from a zeroed Experiment, and close it even if opening fails.
@@ -37,10 +38,9 @@ bool experiment_from_parsed_file(Experiment *experiment, const Arguments *argume
 bool experiment_for_replay(Experiment *experiment, const TensorFile *checkpoint,
                            const Arguments *arguments, Error *error);
 
-// Ready to evaluate, with the checkpoint's weights. If the command line has more files than the
-// checkpoint, they are the data, without labels. Otherwise paths are found as above.
-bool experiment_for_evaluation(Experiment *experiment, const Checkpoint *checkpoint,
-                               const Arguments *arguments, Error *error);
+// Ready to evaluate, with the checkpoint or run that is the command line's first file. Any other
+// files are the data, without labels. Otherwise paths are found as above.
+bool experiment_for_evaluation(Experiment *experiment, const Arguments *arguments, Error *error);
 
 void experiment_close(Experiment *experiment);
 
@@ -65,6 +65,9 @@ bool experiment_train(Experiment *experiment, Step *step, int64_t *done, int64_t
 
 // What a checkpoint says of the run besides its tensors.
 json_t *experiment_metadata(Experiment *experiment);
+
+// The checkpoint of the current state, in a temporary file that ends when it is closed.
+bool experiment_snapshot(Experiment *experiment, int64_t step, TensorFile *file, Error *error);
 
 // A line on standard error, unless --quiet was given.
 PRINTF_LIKE(2) void experiment_note(const Experiment *experiment, const char *format, ...);

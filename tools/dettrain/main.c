@@ -4,11 +4,10 @@
 
 #include <errno.h>
 #include <fenv.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#define VERSION "0.1.0"
 
 typedef struct {
     const char *name, *usage, *summary, *details;
@@ -22,23 +21,63 @@ static const Command commands[] = {
     {"train", "[train] MODEL.cfg [section.key=value ...]", "train; the pairs override the file",
      "  --out DIR         the run's folder (default: the next free runs/MODEL-N)\n"
      "  --stop-at STEP    save a checkpoint at this step and stop\n"
-     "\nExample: dettrain models/unet.cfg train.seed=2 --out runs/seed-2\n",
-     1, 1, OPTION_OUT | OPTION_STOP_AT, command_train},
+     "  --resume          go on from the folder's latest checkpoint, if it has one\n"
+     "\nSIGINT, SIGTERM and SIGUSR1 save a checkpoint, and exit with status 75.\n"
+     "\nExamples:\n"
+     "  dettrain models/unet.cfg train.seed=2 --out runs/seed-2\n"
+     "  dettrain runs/seed-2/model.cfg --resume\n",
+     1, 1, OPTION_OUT | OPTION_STOP_AT | OPTION_RESUME | OPTION_OVERRIDES, command_train},
     {"plan", "plan MODEL.cfg [section.key=value ...]", "layers, shapes, work, memory and streams",
      "  --json            print JSON\n"
-     "\nExample: dettrain plan models/unet.cfg train.batch=32\n",
-     1, 1, OPTION_JSON, command_plan},
+     "  --dot             print the graph for Graphviz\n"
+     "\nExamples:\n"
+     "  dettrain plan models/unet.cfg train.batch=32\n"
+     "  dettrain plan models/unet.cfg --dot | dot -Tsvg > unet.svg\n",
+     1, 1, OPTION_JSON | OPTION_DOT | OPTION_OVERRIDES, command_plan},
     {"eval", "eval CHECKPOINT [data.key=value ...]", "loss and metrics on the val or test data",
      "  --json            print JSON\n"
      "\nExample: dettrain eval runs/unet-1/final.safetensors data.test=images "
      "data.test_labels=masks\n",
-     1, 1, OPTION_JSON, command_eval},
+     1, 1, OPTION_JSON | OPTION_OVERRIDES, command_eval},
+    {"predict", "predict CHECKPOINT INPUT... --out PATH", "masks, classes or raw outputs",
+     "  --out PATH        a folder for masks, FILE.png for one mask, FILE.csv for classes and\n"
+     "                    scores, or FILE.npy for the raw outputs\n"
+     "\nAn input is an image, a folder, a list file, an array or a table.\n"
+     "\nExamples:\n"
+     "  dettrain predict runs/unet-1/final.safetensors images --out masks\n"
+     "  dettrain predict runs/cnn-1/final.safetensors a.png b.png --out classes.csv\n",
+     2, INT_MAX, OPTION_OUT | OPTION_OVERRIDES, command_predict},
+    {"inspect", "inspect CHECKPOINT", "check a file, and show its settings and tensors",
+     "  --json            print JSON\n"
+     "\nExample: dettrain inspect runs/unet-1/final.safetensors\n",
+     1, 1, OPTION_JSON, command_inspect},
+    {"diff", "diff A B", "why two checkpoints or runs differ",
+     "\nThe exit status is 0 if they are identical, and 1 if not.\n"
+     "\nExample: dettrain diff runs/unet-1 runs/unet-2\n",
+     2, 2, 0, command_diff},
+    {"verify", "verify RUN|CHECKPOINT [data.key=value ...]", "replay a run here, and compare",
+     "  --from STEP       start from the run's last checkpoint that is not past this step\n"
+     "  --to STEP         stop at this step\n"
+     "\nThe exit status is 0 if the replay agrees, and 1 if not.\n"
+     "\nExamples:\n"
+     "  dettrain verify runs/unet-1\n"
+     "  dettrain verify theirs --from 580 data.train=images data.train_labels=masks\n",
+     1, 1, OPTION_FROM | OPTION_TO | OPTION_OVERRIDES, command_verify},
+    {"summary", "summary RUN...", "mean and deviation over seeds",
+     "  --json            print JSON\n"
+     "\nExample: dettrain summary runs/seed-*\n",
+     1, INT_MAX, OPTION_JSON, command_summary},
     {"bench", "bench MODEL.cfg [section.key=value ...]", "time whole training steps",
      "  --seconds S       how long to time for (default: 3)\n"
      "  --profile         break a step down by layer and by kernel\n"
      "  --json            print JSON\n"
      "\nExample: dettrain bench models/resnet18.cfg --threads 4 --profile\n",
-     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE, command_bench},
+     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE | OPTION_OVERRIDES, command_bench},
+    {"selftest", "selftest", "does this build give the published bytes here?",
+     "  --table           print the hashes in the form that the source holds them\n"
+     "\nIt tries every instruction set and the GPU, unless --isa or --device names one.\n"
+     "\nExample: dettrain selftest --device cuda\n",
+     0, 0, OPTION_TABLE, command_selftest},
 };
 
 static const char common_help[] =
@@ -96,7 +135,10 @@ int main(int count, char **words) {
     }
     Pool pool = {0};
     Error error = {0};
-    if (find_word(words[1], (const char *[]){"--help", "-h", "help"}, 3) >= 0)
+    bool helps = find_word(words[1], (const char *[]){"--help", "-h", "help"}, 3) >= 0;
+    if (helps && count > 2)
+        run_command(&pool, 3, (char *[]){words[0], words[2], "--help", NULL}, &error);
+    else if (helps)
         print_overview(stdout);
     else if (strcmp(words[1], "--version") == 0)
         puts("dettrain " VERSION);

@@ -1,6 +1,7 @@
 // dettrain plan
 #include "tools/dettrain/commands.h"
-#include "tools/dettrain/evaluation.h"
+#include "tools/dettrain/dot.h"
+#include "tools/dettrain/run/row.h"
 
 typedef struct {
     size_t parameters;
@@ -138,8 +139,10 @@ static void print_table(const Experiment *experiment, const Program *program, co
 bool command_plan(const Arguments *arguments, Error *error) {
     Experiment experiment = {0};
     bool opened = experiment_from_model_file(&experiment, arguments, error) &&
-                  check_split(&experiment, SPLIT_VAL, error);
-    if (opened) {
+                  row_prepare(&(Row){0}, &experiment, error);
+    if (opened && has_option(arguments, OPTION_DOT)) {
+        print_dot(experiment.graph);
+    } else if (opened) {
         Step step;
         experiment_plan_training(&experiment, &step);
         const Cost *costs = find_costs(&experiment, &step.program.recording);

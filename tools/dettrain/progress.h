@@ -1,4 +1,4 @@
-// Training progress on standard error: one line that is redrawn on a terminal, and a line every few
+// Training progress on standard error: a bar that is redrawn on a terminal, and a line every few
 // seconds in a log.
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct {
-    bool hidden, terminal, drawn;
+    bool hidden, terminal, coloured, drawn;
     int batch;
     int64_t first_step, last_step;
     double start, shown_at;
@@ -18,6 +18,10 @@ Progress progress_start(int64_t first_step, int64_t last_step, int batch, bool h
 
 // `step` counts the finished steps.
 void progress_step(Progress *progress, int64_t step, double loss);
+
+// A line that stays, above the bar.
+void progress_values(Progress *progress, int64_t step, const char *const *names,
+                     const double *values, int count);
 
 // Ends the redrawn line, before anything else is printed.
 void progress_pause(Progress *progress);

@@ -1,83 +1,82 @@
 // dettrain train
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/progress.h"
-#include "tools/dettrain/run_folder.h"
+#include "tools/dettrain/report/report.h"
+#include "tools/dettrain/run/logs.h"
+#include "tools/dettrain/run/resume.h"
+#include "tools/dettrain/run/samples.h"
+#include "tools/dettrain/run/stop.h"
 
 #include <inttypes.h>
+
+static const double autosave_seconds = 15 * 60; // without save_every
 
 typedef struct {
     Experiment experiment;
     Step step;
     RunFolder folder;
+    Record record;
+    Logs logs;
     Progress progress;
+    Row row;
+    Findings findings; // of the last step's evaluation
     json_t *metadata;
-    int64_t done, last;     // steps finished, and where this process stops
-    const char *checkpoint; // the newest one
-    double *loss_sums;
-    double loss_total; // over the steps since the last row of metrics.csv
-    int64_t loss_count;
-    Scores validation;
+    int64_t done, last; // steps finished, and where this process stops
+    Position saved;     // the newest checkpoint
+    double saved_at;
 } Training;
 
-static bool collect_step(Training *training, Error *error) {
-    const Experiment *experiment = &training->experiment;
-    StepResult result;
-    if (!step_collect(&training->step, &result, error))
-        return false;
-    if (result.fault) {
-        fail(error, "step %" PRId64 ": %s is not finite (NaN or infinity); a lower lr may help",
-             training->done + 1, result.fault);
-        if (training->checkpoint)
-            error_append(error, ". The last good checkpoint is %s", training->checkpoint);
-        return false;
-    }
-    memset(training->loss_sums, 0, loss_sum_count(experiment->graph) * sizeof(double));
-    add_loss_sums(&training->step, &result, experiment->train.batch, training->loss_sums);
-    double loss = loss_from_sums(experiment->graph, training->loss_sums);
-    training->loss_total += loss;
-    training->loss_count++;
-    run_folder_trace(&training->folder, ++training->done, result.digest);
-    progress_step(&training->progress, training->done, loss);
-    return true;
+static bool autosave_is_due(const Training *training) {
+    return !training->experiment.train.save_every &&
+           seconds_now() - training->saved_at > autosave_seconds;
 }
 
-// The host stays ahead of the device, and waits for it only at the end.
-static bool train_until(Training *training, int64_t end, Error *error) {
-    Step *step = &training->step;
-    bool running = true;
-    while (running && training->done < end) {
-        int64_t next = training->done + step->pending;
-        running = next < end && !step_is_full(step)
-                      ? experiment_submit_step(&training->experiment, step, next, error)
-                      : collect_step(training, error);
-    }
-    return running;
-}
-
-static bool record_metrics(Training *training, Error *error) {
-    Experiment *experiment = &training->experiment;
-    bool validates = experiment->info->counts[SPLIT_VAL] > 0;
-    if (validates &&
-        !evaluate_split(experiment, SPLIT_VAL, (Visitor){0}, &training->validation, error))
-        return false;
-    double train_loss =
-        training->loss_count ? training->loss_total / (double)training->loss_count : NAN;
-    run_folder_metrics(&training->folder, training->done, train_loss,
-                       validates ? &training->validation : NULL);
-    training->loss_total = 0;
-    training->loss_count = 0;
-    return run_folder_flush(&training->folder, error);
+static bool on_step(void *context, int64_t step, uint64_t digest, float loss, Error *error) {
+    Training *training = context;
+    const TrainOptions *options = &training->experiment.train;
+    float rate = options->optimizer.learning_rate *
+                 schedule_factor(&options->optimizer.schedule, step - 1, options->steps);
+    progress_step(&training->progress, step, loss);
+    return logs_add_step(&training->logs, step, digest, loss, rate, error) && !stop_requested() &&
+           !autosave_is_due(training);
 }
 
 static bool save(Training *training, const char *name, Error *error) {
     Experiment *experiment = &training->experiment;
-    const char *path = run_folder_file(&training->folder, name);
-    if (!run_folder_flush(&training->folder, error) ||
+    const char *path = path_in(&training->folder.pool, training->folder.path, name);
+    if (training->saved.checkpoint && strcmp(training->saved.checkpoint, path) == 0)
+        return true;
+    if (!logs_sync(&training->logs, error) ||
         !checkpoint_save(path, experiment->graph, &experiment->state, &experiment->train.optimizer,
                          training->done, training->metadata, error))
         return false;
-    training->checkpoint = path;
+    if (strcmp(name, BEST_CHECKPOINT) != 0) {
+        training->saved = (Position){training->done, path};
+        training->saved_at = seconds_now();
+        prune_checkpoints(training->folder.path, training->done, experiment->train.keep);
+    }
     return true;
+}
+
+// The row comes after best.safetensors, so a resumed run that finds a row has nothing to redo.
+static bool evaluate(Training *training, bool finished, Error *error) {
+    Experiment *experiment = &training->experiment;
+    Logs *logs = &training->logs;
+    Row *row = &training->row;
+    bool recorded = logs->row_step == training->done;
+    if (recorded && !finished)
+        return true;
+    Visitor onlooker = finished ? findings_begin(&training->findings, experiment) : (Visitor){0};
+    if (!row_measure(row, experiment, logs_train_loss(logs, training->done), onlooker, error))
+        return false;
+    if (recorded)
+        return true;
+    if (!finished)
+        progress_values(&training->progress, training->done, row->names, row->values, row->count);
+    bool improved = row->best >= 0 &&
+                    is_better(row->names[row->best], row->values[row->best], logs->best_value);
+    return (!improved || save(training, BEST_CHECKPOINT, error)) &&
+           logs_add_row(logs, training->done, row, error);
 }
 
 static int64_t next_multiple(int64_t step, int64_t interval, int64_t limit) {
@@ -91,65 +90,146 @@ static bool is_multiple(int64_t step, int64_t interval) {
 
 static bool run_steps(Training *training, Error *error) {
     const TrainOptions *options = &training->experiment.train;
-    do {
-        int64_t pause = next_multiple(training->done, options->save_every, training->last);
-        if (!train_until(training, next_multiple(training->done, options->eval_every, pause),
-                         error))
-            return false;
+    for (;;) {
         int64_t step = training->done;
         bool finished = step == options->steps;
-        const char *name =
-            pool_format(&training->folder.pool, "step-%06" PRId64 ".safetensors", step);
-        // Saving comes first, so that a failed evaluation loses no training.
-        if ((is_multiple(step, options->save_every) || (step == training->last && !finished)) &&
-            !save(training, name, error))
+        bool signalled = stop_requested() && !finished;
+        bool ending = signalled || step == training->last;
+        bool due = is_multiple(step, options->save_every) ||
+                   (!finished && (ending || autosave_is_due(training)));
+        // Saving comes first, so that a failed or slow evaluation loses no training.
+        if (due && !save(training, step_checkpoint_name(&training->folder.pool, step), error))
             return false;
-        if (finished && !save(training, "final.safetensors", error))
+        if (finished && !save(training, FINAL_CHECKPOINT, error))
             return false;
-        if ((finished || is_multiple(step, options->eval_every)) &&
-            !record_metrics(training, error))
+        if (!signalled && (finished || is_multiple(step, options->eval_every)) &&
+            !evaluate(training, finished, error))
             return false;
-    } while (training->done < training->last);
-    return true;
+        if (ending)
+            return true;
+        int64_t pause = next_multiple(step, options->save_every, training->last);
+        if (!experiment_train(&training->experiment, &training->step, &training->done,
+                              next_multiple(step, options->eval_every, pause), on_step, training,
+                              error))
+            return false;
+    }
 }
 
-static bool print_results(Training *training, Error *error) {
-    Sha256 digest;
-    if (!file_sha256(training->checkpoint, &digest, error))
-        return false;
-    if (training->done == training->experiment.train.steps)
-        print_scores(&training->experiment, &training->validation);
-    printf("checkpoint     %s\nsha256         %s\n", training->checkpoint, digest.hex);
-    return true;
-}
-
-static bool start(Training *training, const Arguments *arguments, Error *error) {
+static bool open_run(Training *training, const Arguments *arguments, Error *error) {
     Experiment *experiment = &training->experiment;
+    RunFolder *folder = &training->folder;
     if (!experiment_from_model_file(experiment, arguments, error) ||
-        !check_split(experiment, SPLIT_VAL, error))
+        !row_prepare(&training->row, experiment, error))
         return false;
-    experiment_plan_training(experiment, &training->step);
-    if (!experiment_start_training(experiment, &training->step, error) ||
-        !run_folder_create(&training->folder, experiment, arguments->out, error))
-        return false;
-    experiment_note_device(experiment);
-    experiment_note(experiment, "run: %s", training->folder.path);
     training->metadata = experiment_metadata(experiment);
-    training->loss_sums = POOL_NEW(&experiment->pool, double, loss_sum_count(experiment->graph));
+    experiment_plan_training(experiment, &training->step);
+    if (!experiment_start_training(experiment, &training->step, error))
+        return false;
+    stop_defer();
+    if (!run_folder_open(folder, arguments->out, experiment->file.path,
+                         has_option(arguments, OPTION_RESUME), error) ||
+        !record_read(&training->record, &folder->pool, folder->path, error) ||
+        (folder->used && !resume_run(folder, &training->record, experiment, training->metadata,
+                                     &training->saved, error)))
+        return false;
+    training->done = training->saved.step;
     training->last = experiment->train.steps;
     if (has_option(arguments, OPTION_STOP_AT) && arguments->stop_at < training->last)
-        training->last = arguments->stop_at;
-    training->progress =
-        progress_start(0, training->last, experiment->train.batch, experiment->quiet);
+        training->last = arguments->stop_at > training->done ? arguments->stop_at : training->done;
     return true;
+}
+
+static bool begin(Training *training, const Arguments *arguments, Error *error) {
+    Experiment *experiment = &training->experiment;
+    RunFolder *folder = &training->folder;
+    const char *text = model_file_rerun_text(&folder->pool, &experiment->file);
+    experiment_note_device(experiment);
+    experiment_note(experiment, "run: %s", folder->path);
+    if (training->saved.checkpoint)
+        experiment_note(experiment, "resuming at step %" PRId64 ", from %s", training->done,
+                        training->saved.checkpoint);
+    bool begun =
+        logs_open(&training->logs, folder, &training->row, training->done, error) &&
+        write_file(path_in(&folder->pool, folder->path, "model.cfg"), text, strlen(text), error) &&
+        record_begin(&training->record, experiment, arguments, training->metadata, training->done,
+                     error);
+    training->saved_at = seconds_now();
+    training->progress =
+        progress_start(training->done, training->last, experiment->train.batch, experiment->quiet);
+    return begun;
+}
+
+static void print_checkpoint(const char *path, Sha256 digest) {
+    printf("checkpoint     %s\nsha256         %s\n", path, digest.hex);
+}
+
+// run.json is written last, so a run that it calls finished has all its files.
+static bool conclude(Training *training, Error *error) {
+    Experiment *experiment = &training->experiment;
+    const Logs *logs = &training->logs;
+    const char *folder = training->folder.path;
+    bool finished = training->done == experiment->train.steps;
+    bool signalled = training->done < training->last;
+    Report report = {.experiment = experiment,
+                     .folder = folder,
+                     .metadata = training->metadata,
+                     .checkpoint = training->saved.checkpoint,
+                     .step = training->done,
+                     .validation = &training->row.validation,
+                     .findings = finished ? &training->findings : NULL};
+    if (!logs_sync(&training->logs, error) ||
+        !file_sha256(report.checkpoint, &report.sha256, error) ||
+        (!signalled && !samples_write(experiment, folder, error)) ||
+        !report_write(&report, error) ||
+        !record_end(&training->record, finished ? "finished" : "stopped", training->done,
+                    json_pack("{s:o, s:s}", "checkpoint",
+                              json_text(strrchr(report.checkpoint, '/') + 1), "sha256",
+                              report.sha256.hex),
+                    error))
+        return false;
+    if (finished)
+        print_scores(experiment, &training->row.validation);
+    if (logs->best_step >= 0)
+        printf("best           %s %.4f at step %" PRId64 "\n", experiment->train.best,
+               logs->best_value, logs->best_step);
+    print_checkpoint(report.checkpoint, report.sha256);
+    if (signalled)
+        error_set(error, ERROR_STOPPED, (Place){0},
+                  "stopped by %s at step %" PRId64 "; to go on, add --resume --out %s",
+                  stop_requested(), training->done, shell_word(&experiment->pool, folder));
+    return !signalled;
+}
+
+static bool train(Training *training, const Arguments *arguments, Error *error) {
+    if (!open_run(training, arguments, error))
+        return false;
+    if (strcmp(record_text(&training->record, "status"), "finished") == 0 &&
+        exists_in(training->folder.path, FINAL_CHECKPOINT)) {
+        Sha256 digest;
+        experiment_note(&training->experiment, "%s is finished already", training->folder.path);
+        if (file_sha256(training->saved.checkpoint, &digest, error))
+            print_checkpoint(training->saved.checkpoint, digest);
+        return !error->kind;
+    }
+    if (!begin(training, arguments, error))
+        return false;
+    bool trained = run_steps(training, error);
+    progress_pause(&training->progress);
+    if (trained)
+        return conclude(training, error);
+    if (training->saved.checkpoint)
+        error_append(error, ". The last good checkpoint is %s", training->saved.checkpoint);
+    record_end(&training->record, "failed", training->done, NULL, error);
+    return false;
 }
 
 bool command_train(const Arguments *arguments, Error *error) {
     Training training = {0};
-    bool trained = start(&training, arguments, error) && run_steps(&training, error);
-    progress_pause(&training.progress);
-    trained = trained && print_results(&training, error);
-    trained = run_folder_close(&training.folder, error) && trained;
+    stop_listen();
+    bool trained = train(&training, arguments, error);
+    logs_close(&training.logs);
+    run_folder_close(&training.folder);
+    json_decref(training.record.json);
     json_decref(training.metadata);
     step_close(&training.step);
     experiment_close(&training.experiment);

@@ -1,0 +1,81 @@
+#include "tools/dettrain/outputs.h"
+
+#include "runtime/maths.h"
+
+#include <png.h>
+
+int class_count(MetricShape meaning) {
+    if (meaning.independent && meaning.label_channels > 1)
+        return 0;
+    return meaning.classes ? meaning.classes : meaning.independent ? 2 : 0;
+}
+
+const char *class_name(MetricShape meaning, int index) {
+    return meaning.classes ? meaning.class_names[index] : index ? "1" : "0";
+}
+
+static int first_largest(const float *values, int count) {
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        best = values[i] > values[best] ? i : best;
+    return best;
+}
+
+// Spare outputs have no label value, so they are passed over.
+int predicted_class(MetricShape meaning, const float *outputs) {
+    return meaning.output_channels == 1
+               ? outputs[0] > 0
+               : first_largest(outputs, min_int(meaning.classes, meaning.output_channels));
+}
+
+int labelled_class(MetricShape meaning, const float *label) {
+    if (meaning.label_channels > 1)
+        return first_largest(label, meaning.label_channels);
+    return meaning.classes || label[0] < 0 ? (int)label[0] : label[0] > 0.5F;
+}
+
+int score_count(MetricShape meaning) {
+    int classes = class_count(meaning);
+    if (classes && meaning.output_channels == 1)
+        return 2;
+    return classes ? min_int(classes, meaning.output_channels) : meaning.output_channels;
+}
+
+static float sigmoid_of(float logit) {
+    float small = vec_exp(-fabsf(logit));
+    return (logit < 0 ? small : 1) / (1 + small);
+}
+
+void scores_of(MetricShape meaning, const float *outputs, float *scores) {
+    int count = score_count(meaning);
+    if (count > meaning.output_channels) {
+        scores[0] = sigmoid_of(-outputs[0]);
+        scores[1] = sigmoid_of(outputs[0]);
+    } else if (meaning.independent || !meaning.classes) {
+        for (int i = 0; i < count; i++)
+            scores[i] = meaning.independent ? sigmoid_of(outputs[i]) : outputs[i];
+    } else {
+        float top = outputs[first_largest(outputs, meaning.output_channels)];
+        double total = 0;
+        for (int i = 0; i < meaning.output_channels; i++)
+            total += vec_exp(outputs[i] - top);
+        for (int i = 0; i < count; i++)
+            scores[i] = (float)(vec_exp(outputs[i] - top) / total);
+    }
+}
+
+void *encode_png(Picture picture, size_t *size) {
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = picture.width,
+                       .height = picture.height,
+                       .format = picture.wide            ? PNG_FORMAT_LINEAR_Y
+                                 : picture.channels == 3 ? PNG_FORMAT_RGB
+                                                         : PNG_FORMAT_GRAY,
+                       .flags = PNG_IMAGE_FLAG_FAST};
+    *size = PNG_IMAGE_PNG_SIZE_MAX(image);
+    void *bytes = reallocate(NULL, *size, 1);
+    // With room for the worst case, it fails only for lack of memory.
+    allocated(png_image_write_to_memory(&image, bytes, size, 0, picture.pixels, 0, NULL) ? bytes
+                                                                                         : NULL);
+    return bytes;
+}

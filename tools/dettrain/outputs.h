@@ -1,0 +1,26 @@
+// What a row of the model's raw outputs says: one sample's, or one pixel's.
+#pragma once
+
+#include "ops/metrics/metrics.h"
+
+// How many classes a row chooses among; 0 for real numbers and for multi-label outputs.
+int class_count(MetricShape meaning);
+const char *class_name(MetricShape meaning, int index);
+
+// For rows that choose. The first of equals wins, and an ignored label is negative.
+int predicted_class(MetricShape meaning, const float *outputs);
+int labelled_class(MetricShape meaning, const float *label);
+
+// A probability for each class or multi-label output, or else the outputs as they are.
+int score_count(MetricShape meaning);
+void scores_of(MetricShape meaning, const float *outputs, float *scores);
+
+typedef struct {
+    int height, width;
+    int channels; // 1 or 3
+    bool wide;    // 16 bits for each value, not 8
+    void *pixels;
+} Picture;
+
+// The bytes of a PNG file that holds exactly these values. Release them with free().
+void *encode_png(Picture picture, size_t *size);
