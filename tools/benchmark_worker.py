@@ -18,7 +18,8 @@ import torch
 from torch import Tensor
 
 from command import Plan
-from torch_model import LOSSES, Network, channels_first, make_optimizer
+from torch_losses import LOSSES
+from torch_model import Network, channels_first, make_optimizer
 
 Step = Callable[[], object]
 

@@ -9,7 +9,7 @@ indices are int64, with -1 for an ignored label.
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import torch
@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from command import Layer, Plan
+from torch_losses import LOSSES, make_loss
 
 Operation = Callable[..., Tensor]
 
@@ -123,23 +124,11 @@ def batchnorm(site: Site) -> Operation:
     )
 
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    indices = labels[:, 0]
-    if logits.is_cuda and logits.dim() > 2:
-        # PyTorch's own mean over pixels has no deterministic CUDA kernel.
-        losses = functional.cross_entropy(logits, indices, ignore_index=-1, reduction="none")
-        return losses.sum() / (indices >= 0).sum()
-    return functional.cross_entropy(logits, indices, ignore_index=-1)
+def mul(a: Tensor, b: Tensor) -> Tensor:
+    """Features repeat over the pixels of the other factor."""
+    axes = max(a.dim(), b.dim())
+    return torch.mul(*(x.reshape(*x.shape, *[1] * (axes - x.dim())) for x in (a, b)))
 
-
-def weighted(site: Site, loss: Operation) -> Operation:
-    weight = site.number("weight", 1)
-    return loss if weight == 1 else lambda outputs, labels: weight * loss(outputs, labels)
-
-
-LOSSES: dict[str, Callable[[Site], Operation]] = {
-    "softmax_xent": lambda _: cross_entropy,
-}
 
 OPS: dict[str, Callable[[Site], Operation]] = {
     "conv": conv,
@@ -153,6 +142,14 @@ OPS: dict[str, Callable[[Site], Operation]] = {
     "dropout": lambda site: nn.Dropout(site.number("rate", 0.5)),
     "batchnorm": batchnorm,
     "relu": lambda _: nn.ReLU(),
+    "leaky_relu": lambda site: nn.LeakyReLU(site.number("slope", 0.01)),
+    "gelu": lambda _: nn.GELU(),
+    "silu": lambda _: nn.SiLU(),
+    "sigmoid": lambda _: nn.Sigmoid(),
+    "tanh": lambda _: nn.Tanh(),
+    "softmax": lambda _: nn.Softmax(1),
+    "scale": lambda site: partial(torch.mul, other=site.number("by", 1)),
+    "mul": lambda _: mul,
     "add": lambda _: lambda *inputs: reduce(torch.add, inputs),
     "concat": lambda _: lambda *inputs: torch.cat(inputs, 1),
 }
@@ -178,7 +175,7 @@ class Network(nn.Module):
             site = Site(layer, shapes[layer["inputs"][0]] or [0])
             shapes[layer["name"]] = layer["shape"]
             op = layer["op"]
-            operation = weighted(site, LOSSES[op](site)) if op in LOSSES else OPS[op](site)
+            operation = make_loss(layer, layers) if op in LOSSES else OPS[op](site)
             if isinstance(operation, nn.ReLU):
                 operation.inplace = overwrites_safely(layer, layers)
             if isinstance(operation, nn.Module):
