@@ -117,7 +117,7 @@ def scaling(name: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             command = plan_command(Path(folder), write(Path(folder), count))
             # A child of this process would count this process's memory as its own.
-            timed = ["time", "-f", "%e s %M kB", str(DETTRAIN), *command]
+            timed = ["time", "-f", "%e s (%U s in user code), %M kB", str(DETTRAIN), *command]
             done = subprocess.run(timed, capture_output=True, text=True, check=True)
         print(f"{name:18} {count:6} samples {done.stderr.strip()}")
 
@@ -139,8 +139,10 @@ def steps(model: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = ["data.generate=", "data.size=", *files_for(model, Path(folder))]
         runs = [[], files, [*files, "data.rotate=15", "data.zoom=0.1"]]
-        bench = partial(dettrain_json, "bench", ROOT / "models" / f"{model}.cfg", "--quiet")
-        times = [[bench(*run)["ms_per_step"] for run in runs] for _ in range(3)]
+        bench = partial(
+            dettrain_json, "bench", ROOT / "models" / f"{model}.cfg", "--quiet", "--seconds", 1
+        )
+        times = [[bench(*run)["ms_per_step"] for run in runs] for _ in range(5)]
     generated, flipped, warped = (statistics.median(column) for column in zip(*times, strict=True))
     print(
         f"{model}: {generated:.2f} ms generated; from files {generated / flipped:.1%} of that "
