@@ -26,7 +26,7 @@ $(BUILD)/tidy/%.passed: % .clang-tidy $(filter %.h %.cuh,$(FORMATTED))
 PYTHON_TOOLS := $(BUILD)/python-tools/bin
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(BUILD)/python-tools
-	$(PYTHON_TOOLS)/pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+	$(PYTHON_TOOLS)/pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 numpy
 
 python-lint: $(PYTHON_TOOLS)/mypy
 	$(PYTHON_TOOLS)/ruff check --quiet .

@@ -18,6 +18,7 @@ Node *lower_nodes(Builder *builder, const Graph *graph, const State *state) {
     for (Node *node = nodes; node < nodes + graph->layer_count; node++) {
         const Layer *layer = node->layer = graph->layers[node - nodes];
         node->inputs = POOL_NEW(builder->pool, Value *, layer->input_count);
+        node->earlier_gradients = POOL_NEW(builder->pool, Value *, layer->input_count);
         node->input_gradients = POOL_NEW(builder->pool, Value *, layer->input_count);
         if (!layer->op)
             node->output =
@@ -66,7 +67,12 @@ void lower_backward(Builder *builder, const Graph *graph, Node *nodes) {
             continue;
         builder->layer = layer->name;
         builder->position = update_position(graph) - 1 - index;
+        for (int i = 0; i < layer->input_count; i++)
+            node->earlier_gradients[i] = nodes[layer->inputs[i]->index].output_gradient;
         layer->op->backward(builder, node);
+        for (int i = 0; i < layer->input_count; i++)
+            if (!node->earlier_gradients[i])
+                nodes[layer->inputs[i]->index].output_gradient = NULL;
         for (int i = 0; i < layer->input_count; i++) {
             Value **total = &nodes[layer->inputs[i]->index].output_gradient;
             Value *part = node->input_gradients[i];

@@ -65,6 +65,14 @@ Tensor *add_tensor(Layer *layer, const OpContext *context, const char *suffix, i
     return tensor;
 }
 
+View take_earlier_gradient(Builder *builder, Node *node, int input) {
+    Value *earlier = node->earlier_gradients[input];
+    if (!earlier || !builder->fusion)
+        return (View){0};
+    node->earlier_gradients[input] = NULL;
+    return value_store(builder, earlier);
+}
+
 bool configure_pointwise(Layer *layer, const OpContext *context) {
     (void)context;
     layer->shape = layer->inputs[0]->shape;

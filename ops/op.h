@@ -57,7 +57,8 @@ typedef struct {
     Value *output;  // set by forward
     void *saved;    // from forward to backward
     Value *output_gradient;
-    Value **input_gradients; // backward sets those of the inputs that need one
+    Value **earlier_gradients; // of each input, from its later uses; null if it has none
+    Value **input_gradients;   // backward sets those of the inputs that need one
 } Node;
 
 struct Op {
@@ -87,6 +88,10 @@ const char *const *op_names(int *count);
 // Declares a tensor in PyTorch's own layout; the caller may then change its strides.
 Tensor *add_tensor(Layer *layer, const OpContext *context, const char *suffix, int rank,
                    const int *extents);
+
+// For a backward kernel that can add to an input's earlier gradient, and so spare a pass. Returns
+// none if there is none.
+View take_earlier_gradient(Builder *builder, Node *node, int input);
 
 // For ops with no options whose output has their input's shape.
 bool configure_pointwise(Layer *layer, const OpContext *context);

@@ -12,7 +12,8 @@ static bool is_pending(Formula formula) {
 
 static Value *value_of(Builder *builder, Shape shape, Piece piece) {
     piece.channels = shape.channels;
-    Value value = {shape, pool_copy(builder->pool, &piece, sizeof piece), 1};
+    Value value = {
+        .shape = shape, .pieces = pool_copy(builder->pool, &piece, sizeof piece), .piece_count = 1};
     return pool_copy(builder->pool, &value, sizeof value);
 }
 
@@ -95,7 +96,8 @@ View value_store(Builder *builder, Value *value) {
     // Batch norm's gradient has a stated bound, which must not depend on whether it was stored.
     if (present(value->pieces->bounds.slope))
         stored->pieces->bounds = value->pieces->bounds;
-    *value = *stored;
+    value->pieces = stored->pieces;
+    value->piece_count = 1;
     return value->pieces->values.base;
 }
 
@@ -139,7 +141,9 @@ Value *value_relu(Builder *builder, Value *input) {
     Piece piece = only_piece(input);
     piece.values.relu = true;
     piece.bounds.relu = true;
-    return pending(builder, input->shape, piece);
+    Value *output = pending(builder, input->shape, piece);
+    output->rectified = builder->fusion;
+    return output;
 }
 
 Value *value_normalized(Builder *builder, Value *input, Ref norm) {
@@ -171,6 +175,8 @@ Value *value_add(Builder *builder, Value *a, Value *b) {
 }
 
 Value *gradient_gated(Builder *builder, Value *gradient, Value *activation) {
+    if (gradient->gated_by == activation)
+        return gradient;
     View base = value_store(builder, gradient);
     Formula gate = only_piece(activation).values;
     Formula values = {.base = base, .gate = gate.base, .norm = gate.norm};

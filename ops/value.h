@@ -28,10 +28,12 @@ typedef struct {
     Formula bounds;
 } Piece;
 
-typedef struct {
+typedef struct Value {
     Shape shape;
     Piece *pieces;
     int piece_count;
+    bool rectified;               // the result of a ReLU
+    const struct Value *gated_by; // a gradient that is already +0 where this is not positive
 } Value;
 
 static inline Formula stored_at(Ref ref, int stride) { return (Formula){.base = {ref, stride}}; }

@@ -24,16 +24,20 @@ static void forward(Builder *builder, Node *node) {
     node->output = new_value(builder, pooling->output);
     EMIT(builder, maxpool_forward, grid_over(builder, pooling->output), MaxpoolArguments,
          .pooling = *pooling, .source = source_of(builder, node->inputs[0]),
-         .sink = sink_of(builder, node->output), .winners = writes(builder, *winners));
+         .sink = sink_of(builder, node->output), .winners = writes(builder, *winners),
+         .rectified = node->inputs[0]->rectified);
 }
 
 static void backward(Builder *builder, Node *node) {
     const Pooling *pooling = node->layer->parameters;
+    View earlier = take_earlier_gradient(builder, node, 0);
     Value *gradient = node->input_gradients[0] = new_value(builder, pooling->input);
     EMIT(builder, maxpool_backward, grid_over(builder, pooling->input), MaxpoolArguments,
          .pooling = *pooling, .source = source_of(builder, node->output_gradient),
-         .sink = sink_of(builder, gradient),
+         .sink = sink_of(builder, gradient), .earlier = rows_of(builder, earlier),
          .winners = (float *)reads(builder, *(Ref *)node->saved));
+    if (node->inputs[0]->rectified && !earlier.ref.buffer)
+        gradient->gated_by = node->inputs[0];
 }
 
 const Op maxpool_op = {.name = "maxpool",

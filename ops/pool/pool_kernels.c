@@ -1,29 +1,48 @@
 #include "ops/pool/pool_kernels.h"
 
-TILE_KERNEL(maxpool_forward, MaxpoolArguments) {
+// The usual window, 2 x 2 with a stride of 2, has loops of its own in which it is a constant.
+INLINE bool is_halving(const Pooling *pooling) {
+    bool halving = SPECIALIZES_LOOPS;
+    for (int i = 0; i < 2; i++) {
+        WindowAxis axis = pooling->window.axis[i];
+        halving = halving && axis.size == 2 && axis.stride == 2 && axis.pad == 0;
+    }
+    return halving;
+}
+
+INLINE WindowAxis pooling_axis(const Pooling *pooling, int which, bool halving) {
+    WindowAxis by_two = {2, 2, 0, 1};
+    return halving ? by_two : pooling->window.axis[which];
+}
+
+INLINE void find_maxima(const MaxpoolArguments *args, Tile tile, const Reader *reader,
+                        bool halving) {
     const Pooling *pooling = &args->pooling;
-    WindowAxis down = pooling->window.axis[AXIS_Y];
-    WindowAxis across = pooling->window.axis[AXIS_X];
-    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    WindowAxis down = pooling_axis(pooling, AXIS_Y, halving);
+    WindowAxis across = pooling_axis(pooling, AXIS_X, halving);
     Writer writer = open_writer();
     size_t image = (size_t)tile.sample * shape_pixels(pooling->input);
+    Span whole = {0, 2};
+    tile.lanes = reader->lanes;
     for (int i = 0; i < tile.rows; i++) {
         int y = quotient(tile.row + i, pooling->output_width);
         int x = tile.row + i - y * pooling->output.width;
-        Span rows = taps_inside(down, y, pooling->input.height);
-        Span columns = taps_inside(across, x, pooling->input.width);
-        Vec best = no_bounds().high;
-        Vec winner = vec(0);
+        Span rows = halving ? whole : taps_inside(down, y, pooling->input.height);
+        Span columns = halving ? whole : taps_inside(across, x, pooling->input.width);
+        Vec best = args->rectified ? vec(0) : no_bounds().high;
+        Vec winner = vec(-1);
+        Vec guard = vec(0);
         for (int row = rows.first; row < rows.end; row++)
             for (int column = columns.first; column < columns.end; column++) {
                 int pixel = window_input(down, y, row) * pooling->input.width +
                             window_input(across, x, column);
-                Vec value = read_row(&reader, image + pixel);
+                Vec value = read_row(reader, image + pixel);
                 winner = vec_select(vec_greater(value, best),
                                     vec((float)(row * across.size + column)), winner);
                 best = vec_max(value, best);
-                writer.guard = vec_guard(writer.guard, value);
+                guard = vec_guard(guard, value);
             }
+        writer.guard = writer.guard + guard;
         write_row(&args->sink, &writer, tile, i, best);
         if (args->winners)
             vec_store(args->winners + (tile.offset + i) * pooling->output.channels + tile.channel,
@@ -32,30 +51,60 @@ TILE_KERNEL(maxpool_forward, MaxpoolArguments) {
     close_writer(&args->sink, &writer, tile);
 }
 
-// A gather: each input adds the gradients of the windows that it won, in reading order.
-TILE_KERNEL(maxpool_backward, MaxpoolArguments) {
-    const Pooling *pooling = &args->pooling;
-    WindowAxis down = pooling->window.axis[AXIS_Y];
-    WindowAxis across = pooling->window.axis[AXIS_X];
+TILE_KERNEL(maxpool_forward, MaxpoolArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    if (is_halving(&args->pooling)) {
+        IF_ACTIVATION(reader, find_maxima(args, tile, &reader, true))
+        find_maxima(args, tile, &reader, true);
+    } else {
+        find_maxima(args, tile, &reader, false);
+    }
+}
+
+// A gather: each input adds the gradients of the windows that it won, in reading order.
+INLINE void gather_gradients(const MaxpoolArguments *args, Tile tile, const Reader *reader,
+                             bool halving) {
+    const Pooling *pooling = &args->pooling;
+    WindowAxis down = pooling_axis(pooling, AXIS_Y, halving);
+    WindowAxis across = pooling_axis(pooling, AXIS_X, halving);
     Writer writer = open_writer();
     Rows winners = {args->winners + tile.channel, pooling->output.channels};
+    Rows earlier = rows_from_channel(args->earlier, tile.channel);
     size_t image = (size_t)tile.sample * shape_pixels(pooling->output);
+    tile.lanes = reader->lanes;
     for (int i = 0; i < tile.rows; i++) {
         int y = quotient(tile.row + i, pooling->input_width);
         int x = tile.row + i - y * pooling->input.width;
-        Span rows = windows_over(down, pooling->stride[AXIS_Y], y, pooling->output.height);
-        Span columns = windows_over(across, pooling->stride[AXIS_X], x, pooling->output.width);
+        Span rows = {y >> 1, (y >> 1) + 1};
+        Span columns = {x >> 1, (x >> 1) + 1};
+        if (!halving) {
+            rows = windows_over(down, pooling->stride[AXIS_Y], y, pooling->output.height);
+            columns = windows_over(across, pooling->stride[AXIS_X], x, pooling->output.width);
+        }
+        bool covered = rows.first < pooling->output.height && columns.first < pooling->output.width;
         Vec sum = vec(0);
-        for (int row = rows.first; row < rows.end; row++)
+        for (int row = rows.first; covered && row < rows.end; row++)
             for (int column = columns.first; column < columns.end; column++) {
                 int tap = (y - window_input(down, row, 0)) * across.size + x -
                           window_input(across, column, 0);
                 size_t output = image + row * pooling->output.width + column;
-                Mask won = vec_equal(load_row(winners, output, tile.lanes), vec((float)tap));
-                sum = sum + vec_select(won, read_row(&reader, output), vec(0));
+                Mask won = vec_equal(stream_row(winners, output, tile.channel, tile.lanes),
+                                     ints_to_vec(ints(tap)));
+                sum = sum + vec_select(won, read_row(reader, output), vec(0));
             }
+        if (earlier.data)
+            sum = stream_row(earlier, tile.offset + i, tile.channel, tile.lanes) + sum;
         write_row(&args->sink, &writer, tile, i, sum);
     }
     close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(maxpool_backward, MaxpoolArguments) {
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    if (is_halving(&args->pooling)) {
+        IF_FORM(reader, 0, gather_gradients(args, tile, &reader, true))
+        gather_gradients(args, tile, &reader, true);
+    } else {
+        gather_gradients(args, tile, &reader, false);
+    }
 }

@@ -35,6 +35,10 @@ typedef struct {
     Source source;
     Sink sink;
     float *winners; // for each output, the tap that holds its maximum; may be null going forward
+    // The input came from a ReLU, which passes no gradient to a zero. A window of zeros then has no
+    // winner, and the ReLU's backward pass has nothing left to do.
+    bool rectified;
+    Rows earlier; // the gradient from the input's other uses, to add to; may be absent
 } MaxpoolArguments;
 
 extern const Kernel maxpool_forward, maxpool_backward;

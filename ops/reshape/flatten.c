@@ -8,8 +8,19 @@ static bool configure(Layer *layer, const OpContext *context) {
     return true;
 }
 
+// With one channel or one pixel the two orders agree, and the stored tensor needs only a new shape.
+static Value *reshaped(Builder *builder, Value *value, Shape image, Shape shape) {
+    if (image.channels > 1 && shape_pixels(image) > 1)
+        return NULL;
+    View stored = value_store(builder, value);
+    return stored.stride == value->shape.channels ? stored_value(builder, shape, stored.ref) : NULL;
+}
+
 static void forward(Builder *builder, Node *node) {
     Shape image = node->inputs[0]->shape;
+    node->output = reshaped(builder, node->inputs[0], image, node->layer->shape);
+    if (node->output)
+        return;
     Ref features = new_tensor(builder, image);
     EMIT(builder, flatten_forward, grid_over(builder, image), FlattenArguments,
          .image = source_of(builder, node->inputs[0]), .features = writes(builder, features),
@@ -18,8 +29,12 @@ static void forward(Builder *builder, Node *node) {
 }
 
 static void backward(Builder *builder, Node *node) {
+    Shape image = node->inputs[0]->shape;
+    node->input_gradients[0] = reshaped(builder, node->output_gradient, image, image);
+    if (node->input_gradients[0])
+        return;
     View features = value_store(builder, node->output_gradient);
-    Value *gradient = new_value(builder, node->inputs[0]->shape);
+    Value *gradient = new_value(builder, image);
     EMIT(builder, flatten_backward, grid_over(builder, gradient->shape), UnflattenArguments,
          .features = rows_of(builder, features), .image = sink_of(builder, gradient),
          .pixels = shape_pixels(gradient->shape));
