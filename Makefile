@@ -32,12 +32,19 @@ TEST_SOURCES := $(filter-out tests/cuda/standin/%,$(call find,tests,*.c))
 # *_kernels.c is compiled for every target, and *_simd.c for the CPU's vector targets only.
 KERNEL_SOURCES := $(filter %_kernels.c,$(LIBRARY_SOURCES))
 SIMD_SOURCES := $(filter %_simd.c,$(LIBRARY_SOURCES))
-SIMD_TARGETS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+MACHINE := $(shell $(CC) -dumpmachine)
+KERNEL_TARGETS := $(if $(filter x86_64-%,$(MACHINE)),avx2 avx512) $(if $(filter aarch64-%,$(MACHINE)),neon)
+SIMD_TARGETS := $(shell echo '__asm__("{vex} vpdpwssd %ymm0, %ymm0, %ymm0");' | \
+	$(CC) -mavxvnni -x c -c - -o /dev/null 2>/dev/null && echo avxvnni) $(KERNEL_TARGETS)
+INCLUDES += $(SIMD_TARGETS:%=-DBUILDS_%)
+FLAGS_neon := -DTARGET_NEON
+FLAGS_avxvnni := -DTARGET_AVXVNNI -mavx2 -mfma -mavxvnni
 FLAGS_avx2 := -DTARGET_AVX2 -mavx2 -mfma
 FLAGS_avx512 := -DTARGET_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
 
 LIBRARY_OBJECTS := $(call objects,portable,$(filter-out $(SIMD_SOURCES),$(LIBRARY_SOURCES))) \
-	$(foreach target,$(SIMD_TARGETS),$(call objects,$(target),$(KERNEL_SOURCES) $(SIMD_SOURCES)))
+	$(foreach target,$(KERNEL_TARGETS),$(call objects,$(target),$(KERNEL_SOURCES))) \
+	$(foreach target,$(SIMD_TARGETS),$(call objects,$(target),$(SIMD_SOURCES)))
 COMMAND_OBJECTS := $(call objects,portable,$(COMMAND_SOURCES))
 TEST_OBJECTS := $(call objects,portable,$(TEST_SOURCES))
 

@@ -43,13 +43,15 @@ typedef struct {
 
 // The portable compilation of a kernel defines its table. The other targets' functions are weak
 // references, so they are null in a build that lacks the target.
-#if defined(TARGET_CUDA) || defined(TARGET_AVX512) || defined(TARGET_AVX2)
+#if defined(TARGET_CUDA) || defined(TARGET_AVX512) || defined(TARGET_AVX2) || defined(TARGET_NEON)
 #define KERNEL_TABLE(name) C_LINKAGE KernelFunction ON_TARGET(name);
 #else
 #define KERNEL_TABLE(name)                                                                         \
     KernelFunction name##_portable;                                                                \
-    __attribute__((weak)) KernelFunction name##_avx2, name##_avx512, name##_cuda;                  \
-    const Kernel name = {#name, {name##_portable, name##_avx2, name##_avx512, name##_cuda}};
+    __attribute__((weak)) KernelFunction name##_neon, name##_avx2, name##_avx512, name##_cuda;     \
+    const Kernel name = {                                                                          \
+        #name,                                                                                     \
+        {name##_portable, name##_neon, name##_avx2, name##_avx2, name##_avx512, name##_cuda}};
 #endif
 
 #ifdef TARGET_CUDA

@@ -39,9 +39,11 @@ INLINE void tile_prefetch(const float *from, int stride, int rows) {
 
 // A tile of a wide tensor takes one cache line from each row, which the processor does not foresee.
 INLINE void prefetch_next_tile(const float *at, int stride, int channel) {
-    ptrdiff_t ahead = channel + LANES < stride ? LANES : (ptrdiff_t)SLOT_ROWS * stride - channel;
-    if (LANES > 1)
+    if (LANES > 1) {
+        ptrdiff_t ahead =
+            channel + LANES < stride ? LANES : (ptrdiff_t)SLOT_ROWS * stride - channel;
         __builtin_prefetch(at + ahead, 0, 2);
+    }
 }
 
 typedef uint32_t __attribute__((may_alias)) AliasedWord;

@@ -9,6 +9,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef BUILDS_avxvnni
+#include <cpuid.h>
+#endif
+
 enum { HUGE_PAGE = 2 << 20, ALIGNMENT = 256 };
 
 struct Replay {
@@ -17,16 +21,26 @@ struct Replay {
 };
 
 const char *target_name(Target target) {
-    return (const char *[]){"portable", "avx2", "avx512", "cuda"}[target];
+    return (const char *[]){"portable", "neon", "avx2", "avxvnni", "avx512", "cuda"}[target];
 }
 
 bool cpu_supports(Target target) {
-#ifdef __x86_64__
+#ifdef BUILDS_avx2
     if (target == ON_AVX2)
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (target == ON_AVX512)
         return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+#endif
+#ifdef BUILDS_avxvnni
+    unsigned features[4] = {0};
+    __get_cpuid_count(7, 1, &features[0], &features[1], &features[2], &features[3]);
+    if (target == ON_AVXVNNI)
+        return cpu_supports(ON_AVX2) && (features[0] & bit_AVXVNNI);
+#endif
+#ifdef BUILDS_neon
+    if (target == ON_NEON)
+        return true;
 #endif
     return target == ON_PORTABLE;
 }

@@ -48,7 +48,7 @@ struct Device {
     double (*time_launch)(Device *device, const Launch *launch, Error *error);
 };
 
-// "portable", "avx2", "avx512" or "cuda".
+// As --isa spells it, or "cuda".
 const char *target_name(Target target);
 
 bool cpu_supports(Target target);

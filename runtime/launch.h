@@ -9,8 +9,9 @@
 #define C_LINKAGE extern
 #endif
 
-// What a kernel is compiled for. Sources named *_kernels.c are compiled once for each.
-typedef enum { ON_PORTABLE, ON_AVX2, ON_AVX512, ON_CUDA, TARGET_COUNT } Target;
+// What a kernel is compiled for. Sources named *_kernels.c are compiled once for each, except
+// that AVX-VNNI differs from AVX2 only in the products. A CPU takes the last that it supports.
+typedef enum { ON_PORTABLE, ON_NEON, ON_AVX2, ON_AVXVNNI, ON_AVX512, ON_CUDA, TARGET_COUNT } Target;
 
 // The main chain, and the work that nothing waits for soon: rounding weights, weight gradients.
 typedef enum { STREAM_MAIN, STREAM_SIDE, STREAM_COUNT } Stream;

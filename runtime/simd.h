@@ -14,8 +14,10 @@
 #include "runtime/simd/cuda.h"
 #elif defined(TARGET_AVX512)
 #include "runtime/simd/avx512.h"
-#elif defined(TARGET_AVX2)
+#elif defined(TARGET_AVX2) || defined(TARGET_AVXVNNI)
 #include "runtime/simd/avx2.h"
+#elif defined(TARGET_NEON)
+#include "runtime/simd/neon.h"
 #else
 #include "runtime/simd/portable.h"
 #endif

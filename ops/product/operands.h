@@ -38,6 +38,18 @@ typedef enum {
     COPY_SAMPLE_PAIRS,
 } CopyFormat;
 
+// Integers too wide for an engine are copied twice, as limbs: value = high * 2^LIMB_SHIFT + low.
+enum { LIMB_SHIFT = 10 };
+typedef enum { LIMB_WHOLE, LIMB_LOW, LIMB_HIGH } Limb;
+
+INLINE VecInt take_limb(VecInt value, Limb limb) {
+    // The offset makes the value positive, so that the shift rounds it to nearest.
+    uint32_t offset = 1U << 30;
+    VecInt high = ((value + ints(offset + (1U << (LIMB_SHIFT - 1)))) >> LIMB_SHIFT) -
+                  ints(offset >> LIMB_SHIFT);
+    return limb == LIMB_WHOLE ? value : limb == LIMB_HIGH ? high : value - (high << LIMB_SHIFT);
+}
+
 // Where an integer copy of a tensor keeps each value. Strides count elements.
 typedef struct {
     CopyFormat format;
@@ -46,6 +58,7 @@ typedef struct {
     size_t sample_stride, group_stride, block_stride, pixel_stride;
     size_t channel_stride; // inside a block; 1 unless the format is COPY_INT32
     size_t bytes;
+    size_t high_limb_offset; // in bytes; 0 if the copy has whole integers
 } DataLayout;
 
 // The element of sample 0 and pixel 0.
@@ -63,7 +76,7 @@ typedef struct {
     int padded_k, padded_m; // padded_k is even; the padding is zero
     int panel_channels;     // a multiple of the vector width
     size_t group_stride, panel_stride, m_stride, tap_stride, block_stride, pair_stride;
-    size_t bytes;
+    size_t bytes, high_limb_offset;
 } WeightLayout;
 
 INLINE size_t weight_m_index(const WeightLayout *layout, int group, int m) {

@@ -68,11 +68,12 @@ typedef struct {
     char *first;
     size_t sample_bytes, pixel_bytes;
     int lanes;
+    Limb limb;
 } CopyCursor;
 
 INLINE CopyCursor open_copy(const DataCopy *copy, Tile tile, int channel) {
     const DataLayout *layout = &copy->layout;
-    CopyCursor cursor = {NULL, 0, 0, LANES};
+    CopyCursor cursor = {NULL, 0, 0, LANES, layout->high_limb_offset ? LIMB_LOW : LIMB_WHOLE};
     if (copy->data) {
         size_t size = layout->format == COPY_INT16 ? sizeof(int16_t) : sizeof(int32_t);
         cursor.first = (char *)copy->data + data_channel_index(layout, tile.group, channel) * size;
@@ -81,6 +82,15 @@ INLINE CopyCursor open_copy(const DataCopy *copy, Tile tile, int channel) {
         cursor.lanes = clamp_int(layout->padded_channels - channel, 0, tile.lanes);
     }
     return cursor;
+}
+
+// Returns false if the copy has no high limb.
+INLINE bool move_to_high_limb(CopyCursor *cursor, const DataCopy *copy) {
+    if (cursor->limb != LIMB_LOW)
+        return false;
+    cursor->first += copy->layout.high_limb_offset;
+    cursor->limb = LIMB_HIGH;
+    return true;
 }
 
 INLINE char *cursor_at(const CopyCursor *cursor, int sample, int pixel) {
@@ -126,14 +136,17 @@ INLINE void round_pixels(const RoundDataArguments *args, const Rounder *rounder,
             VecInt word = ints((uint32_t)row * 0x9E3779B9U + rounder->dither_key);
             Vec dither = ints_to_vec(word >> 8) * vec(0x1p-24F);
             if (kind.by_sample)
-                store_in_copy(&args->by_sample.layout, kind.narrow,
-                              cursor_at(&rounder->by_sample, sample, pixel),
-                              round_either(value * rounder->balance, sample_multiplier[member],
+                store_in_copy(
+                    &args->by_sample.layout, kind.narrow,
+                    cursor_at(&rounder->by_sample, sample, pixel),
+                    take_limb(round_either(value * rounder->balance, sample_multiplier[member],
                                            args->limit, kind.dithered, dither),
-                              rounder->by_sample.lanes);
+                              rounder->by_sample.limb),
+                    rounder->by_sample.lanes);
             if (kind.by_channel)
-                by_channel[member] = round_either(value, rounder->channel_multiplier, args->limit,
-                                                  kind.dithered, dither);
+                by_channel[member] = take_limb(round_either(value, rounder->channel_multiplier,
+                                                            args->limit, kind.dithered, dither),
+                                               rounder->by_channel.limb);
         }
         if (kind.members == 2)
             ints_store(cursor_at(&rounder->by_channel, unit, pixel),
@@ -165,6 +178,7 @@ INLINE void round_whole_tile(const RoundDataArguments *args, Rounder *rounder, T
     RoundingKind kind = {by_sample, by_channel, dithered, true, by_channel ? 2 : 1};
     Reader *reader = &rounder->reader;
     rounder->by_sample.lanes = rounder->by_channel.lanes = LANES;
+    rounder->by_sample.limb = rounder->by_channel.limb = LIMB_WHOLE;
     if (dithered) {
         IF_FORM(*reader, 0, round_tile(args, rounder, tile, kind))
         IF_FORM(*reader, HAS_GATE, round_tile(args, rounder, tile, kind))
@@ -200,8 +214,9 @@ TILE_KERNEL(round_data, RoundDataArguments) {
     if (kind.members == 1)
         prefetch_source(&rounder.reader, tile);
 
-    bool whole = SPECIALIZES_LOOPS && rounder.by_sample.lanes == LANES &&
-                 rounder.by_channel.lanes == LANES && kind.by_channel == (kind.members == 2) &&
+    bool whole = SPECIALIZES_LOOPS && !rounder.by_sample.limb && !rounder.by_channel.limb &&
+                 rounder.by_sample.lanes == LANES && rounder.by_channel.lanes == LANES &&
+                 kind.by_channel == (kind.members == 2) &&
                  (!kind.by_sample || args->by_sample.layout.format == COPY_INT16);
     if (whole && kind.dithered && kind.by_channel && kind.by_sample)
         round_whole_tile(args, &rounder, tile, true, true, true);
@@ -212,7 +227,11 @@ TILE_KERNEL(round_data, RoundDataArguments) {
     else if (whole && !kind.dithered && !kind.by_channel)
         round_whole_tile(args, &rounder, tile, true, false, false);
     else
-        round_tile(args, &rounder, tile, kind);
+        for (bool again = true; again;) {
+            round_tile(args, &rounder, tile, kind);
+            again = move_to_high_limb(&rounder.by_sample, &args->by_sample);
+            again |= move_to_high_limb(&rounder.by_channel, &args->by_channel);
+        }
 }
 
 INLINE Vec inverse_range(Vec range) { return vec(1) / usable_range(range); }
@@ -277,7 +296,8 @@ INLINE void store_transposed(const RoundWeightArguments *args, size_t index, Vec
             memcpy(to + lane / 2 * layout->pair_stride, narrow + lane, 2 * sizeof *narrow);
 }
 
-INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool transposed) {
+INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool transposed,
+                              Limb limb) {
     const WeightLayout *layout = &args->layout;
     int output = tile.channel - tile.group * args->grid_channels;
     int lanes = clamp_int(args->group_outputs - output, 0, tile.lanes);
@@ -288,6 +308,8 @@ INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool 
                                : limit / usable_range(vec_load(args->ranges + column, lanes));
     size_t output_index =
         transposed ? weight_k_index(layout, 0, output) : weight_m_index(layout, tile.group, output);
+    if (limb == LIMB_HIGH)
+        output_index += layout->high_limb_offset / sizeof(int16_t);
     for (int input = 2 * tile.row; input < 2 * (tile.row + tile.rows); input += 2) {
         Vec by_input[2];
         int present[2];
@@ -309,6 +331,7 @@ INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool 
                                         column, present[i]);
                 pair[i] = transposed ? round_nearest(weight * by_output, by_input[i], args->limit)
                                      : round_nearest(weight * by_input[i], by_output, args->limit);
+                pair[i] = take_limb(pair[i], limb);
                 if (transposed && input + i < layout->padded_m)
                     store_transposed(args, index[i] + tap * layout->tap_stride, pair[i],
                                      tile.lanes);
@@ -320,8 +343,11 @@ INLINE void round_weight_tile(const RoundWeightArguments *args, Tile tile, bool 
 }
 
 TILE_KERNEL(round_weights, RoundWeightArguments) {
-    if (args->transposed)
-        round_weight_tile(args, tile, true);
+    if (args->layout.high_limb_offset)
+        for (int limb = LIMB_LOW; limb <= LIMB_HIGH; limb++)
+            round_weight_tile(args, tile, args->transposed, (Limb)limb);
+    else if (args->transposed)
+        round_weight_tile(args, tile, true, LIMB_WHOLE);
     else
-        round_weight_tile(args, tile, false);
+        round_weight_tile(args, tile, false, LIMB_WHOLE);
 }

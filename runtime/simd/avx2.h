@@ -3,7 +3,11 @@
 
 #include <immintrin.h>
 
+#ifdef TARGET_AVXVNNI
+#define TARGET_SUFFIX avxvnni
+#else
 #define TARGET_SUFFIX avx2
+#endif
 enum { LANES = 8 };
 
 typedef float Vec __attribute__((vector_size(32)));

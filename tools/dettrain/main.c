@@ -84,7 +84,7 @@ static const char common_help[] =
     "Options, none of which changes a result:\n"
     "  --device DEVICE   auto (a usable GPU, else the CPU), cpu, cuda or cuda:N\n"
     "  --threads N       CPU threads (default: the cores that this process may use)\n"
-    "  --isa NAME        auto, portable, avx2 or avx512\n"
+    "  --isa NAME        auto, portable, avx2, avxvnni, avx512 or neon\n"
     "  --quiet           no progress on standard error\n";
 
 static void print_overview(FILE *stream) {

@@ -7,16 +7,17 @@ enum {
     LARGEST_PANEL_BYTES = 640 << 10,
 };
 
-__attribute__((weak)) KernelFunction window_product_avx2, window_product_avx512,
-    weight_gradient_avx2, weight_gradient_avx512;
+// The functions are null in a build that lacks their target.
+#define SIMD_KERNEL(name)                                                                          \
+    __attribute__((weak)) KernelFunction name##_neon, name##_avx2, name##_avxvnni, name##_avx512;  \
+    static const Kernel name = {#name,                                                             \
+                                {NULL, name##_neon, name##_avx2, name##_avxvnni, name##_avx512}};
 
-static const Kernel window_product = {
-    "window_product", {[ON_AVX2] = window_product_avx2, [ON_AVX512] = window_product_avx512}};
-static const Kernel weight_gradient = {
-    "weight_gradient", {[ON_AVX2] = weight_gradient_avx2, [ON_AVX512] = weight_gradient_avx512}};
+SIMD_KERNEL(window_product)
+SIMD_KERNEL(weight_gradient)
 
 static const TileLimits limits_by_target[TARGET_COUNT] = {
-    [ON_AVX2] = {8, 2}, [ON_AVX512] = {16, 4}};
+    [ON_NEON] = {4, 4}, [ON_AVX2] = {8, 2}, [ON_AVXVNNI] = {8, 2}, [ON_AVX512] = {16, 4}};
 
 static int terms_without_carry(int limit) {
     return (int)((INT32_MAX - (1 << CARRY_SHIFT)) / (2 * (int64_t)limit * limit));
@@ -78,11 +79,13 @@ static WeightLayout panel_layout(const Product *product, Panels panels, int lane
 
 static bool fits_word_offsets(size_t bytes) { return bytes / sizeof(int32_t) < INT32_MAX / 2; }
 
-static bool accept(const Builder *builder, Product *product) {
+static void add_high_limb(size_t *bytes, size_t *offset) {
+    *offset = *bytes;
+    *bytes *= 2;
+}
+
+static bool accept_whole(Product *product, TileLimits limits, double limit) {
     const Geometry *geometry = &product->geometry;
-    TileLimits limits = limits_by_target[builder->device->target];
-    if (limits.lanes == 0 || terms_without_carry(product->limit) < TERMS_PER_CARRY)
-        return false;
     Panels panels = choose_panels(product, limits);
     if (product->kind == PRODUCT_WEIGHTS) {
         product->data[0] =
@@ -90,8 +93,8 @@ static bool accept(const Builder *builder, Product *product) {
         product->data[1] = blocked_layout(geometry, geometry->output, COPY_SAMPLE_PAIRS,
                                           panels.vectors * limits.lanes, limits.lanes);
         // The high part of a sum has 31 bits.
-        double largest_sum = (double)geometry->samples * shape_pixels(geometry->output) *
-                             product->limit * product->limit;
+        double largest_sum =
+            (double)geometry->samples * shape_pixels(geometry->output) * limit * limit;
         return fits_word_offsets(product->data[0].bytes) &&
                fits_word_offsets(product->data[1].bytes) && largest_sum < 0x1p54;
     }
@@ -99,10 +102,31 @@ static bool accept(const Builder *builder, Product *product) {
                                       DATA_BLOCK, limits.lanes);
     product->weights = panel_layout(product, panels, limits.lanes);
     // Here it must also convert to float exactly.
-    double largest_sum = (double)window_taps(geometry->window) * product->weights.padded_k *
-                         product->limit * product->limit;
+    double largest_sum =
+        (double)window_taps(geometry->window) * product->weights.padded_k * limit * limit;
     return fits_word_offsets(product->data[0].bytes) && fits_word_offsets(product->weights.bytes) &&
            largest_sum < 0x1p47 && window_tables_fit(product);
+}
+
+static bool accept(const Builder *builder, Product *product) {
+    TileLimits limits = limits_by_target[builder->device->target];
+    bool split = terms_without_carry(product->limit) < TERMS_PER_CARRY;
+    if (!limits.lanes || !accept_whole(product, limits, split ? 1 << LIMB_SHIFT : product->limit))
+        return false;
+    if (split)
+        add_high_limb(&product->data[0].bytes, &product->data[0].high_limb_offset);
+    if (split && product->kind == PRODUCT_WEIGHTS)
+        add_high_limb(&product->data[1].bytes, &product->data[1].high_limb_offset);
+    else if (split)
+        add_high_limb(&product->weights.bytes, &product->weights.high_limb_offset);
+    return true;
+}
+
+static HighLimbs high_limbs(const Product *product) {
+    size_t vector = product->kind == PRODUCT_WEIGHTS ? product->data[1].high_limb_offset
+                                                     : product->weights.high_limb_offset;
+    return (HighLimbs){product->data[0].high_limb_offset / sizeof(int32_t),
+                       vector / sizeof(int32_t)};
 }
 
 static void emit_window_product(Builder *builder, const Product *product,
@@ -110,6 +134,7 @@ static void emit_window_product(Builder *builder, const Product *product,
     WindowArguments args = {.data = reads(builder, buffers->data[0]),
                             .weights = reads(builder, buffers->weights),
                             .panels = choose_panels(product, limits),
+                            .limbs = high_limbs(product),
                             .terms_without_carry = terms_without_carry(product->limit),
                             .finish = finish_of(builder, product, buffers)};
     if (builder->placed)
@@ -122,12 +147,14 @@ static void emit_weight_gradient(Builder *builder, const Product *product,
     GradientArguments args = {.input = reads(builder, buffers->data[0]),
                               .output = reads(builder, buffers->data[1]),
                               .panels = choose_panels(product, limits),
+                              .limbs = high_limbs(product),
                               .finish = finish_of(builder, product, buffers)};
     plan_weight_gradient(builder->pool, product, limits, &args);
     if (args.splits > 1) {
         size_t tiles = (size_t)gradient_jobs(&args) * args.splits * args.tiles_per_job;
         size_t tile_words = (size_t)2 * TILE_RUNS * limits.most_vectors * limits.lanes;
-        args.partial_sums = writes(builder, new_floats(builder, tiles * tile_words));
+        args.partial_sums =
+            writes(builder, new_floats(builder, tiles * sum_sets(args.limbs) * tile_words));
     }
     emit(builder, &weight_gradient, (Grid){0}, &args, sizeof args);
 }

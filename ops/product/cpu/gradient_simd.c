@@ -37,20 +37,32 @@ static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBloc
             input + channel / DATA_BLOCK * args->input_block_stride + channel % DATA_BLOCK;
     }
     TileShape shape = {tile->runs, args->run_length, job->vectors};
-    ON_TARGET(sum_channel_rows)(shape, &operands, block->by_tap[tile->tap], mode, sums);
+    TermList list = block->by_tap[tile->tap];
+    if (args->limbs.broadcast)
+        sum_limbs(ON_TARGET(sum_channel_rows), shape, &operands, args->limbs, list, mode, sums);
+    else
+        ON_TARGET(sum_channel_rows)(shape, &operands, list, mode, sums);
 }
 
-// Only a sum over millions of pixels can be too large for the vector conversion.
-INLINE Vec any_sum_to_float(VecInt low, VecInt high) {
-    Vec sum = sum_to_float(low, high);
-    if (mask_any(vec_greater(vec_abs(sum), vec(0x1p47F)), LANES))
-        for (int lane = 0; lane < LANES; lane++)
-            sum[lane] =
-                (float)((int64_t)(int32_t)high[lane] * (1 << CARRY_SHIFT) + (int32_t)low[lane]);
-    return sum;
+// Adds `parts` partial sums, which lie `part_stride` apart.
+INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t part_stride) {
+    VecInt low[LIMB_WEIGHTS];
+    VecInt high[LIMB_WEIGHTS];
+    for (int set = 0; set < sets; set++) {
+        low[set] = sums[set].low[index];
+        high[set] = sums[set].high[index];
+        for (int part = 1; part < parts; part++) {
+            const TileSums *next = &sums[part * part_stride + set];
+            high[set] += next->high[index] + carry_of(low[set]);
+            low[set] = after_carry(low[set]) + next->low[index];
+        }
+    }
+    // Without limbs, only a sum over millions of pixels is too large for the quick conversion.
+    Vec sum = sum_to_float(low[0], high[0]);
+    bool wide = sets > 1 || mask_any(vec_greater(vec_abs(sum), vec(0x1p47F)), LANES);
+    return wide ? wide_sum_to_float(low, high, sets) : sum;
 }
 
-// Adds `parts` partial sums, which lie `part_stride` apart, and stores the result.
 static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
                        size_t part_stride) {
     const GradientArguments *args = job->args;
@@ -65,15 +77,10 @@ static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *
         Vec unit = finish_unit(finish, vec(ranges[row]));
         for (int v = 0; v < job->columns.vectors; v++) {
             int index = row * job->vectors + v;
-            VecInt low = sums->low[index];
-            VecInt high = sums->high[index];
-            for (int part = 1; part < parts; part++) {
-                const TileSums *next = &sums[part * part_stride];
-                high += next->high[index] + carry_of(low);
-                low = after_carry(low) + next->low[index];
-            }
-            vec_store(to + v * LANES,
-                      finish_sum(any_sum_to_float(low, high), job->columns.units[v], unit, vec(0)),
+            Vec sum = args->limbs.broadcast
+                          ? total_of(sums, index, LIMB_WEIGHTS, parts, part_stride)
+                          : total_of(sums, index, 1, parts, part_stride);
+            vec_store(to + v * LANES, finish_sum(sum, job->columns.units[v], unit, vec(0)),
                       lanes_of_vector(&job->columns, v));
         }
     }
@@ -88,13 +95,14 @@ static void run_task(void *context, int index, int thread) {
     int64_t split = index / jobs;
     const PixelBlock *first = args->blocks + split * args->block_count / args->splits;
     const PixelBlock *last = args->blocks + (split + 1) * args->block_count / args->splits - 1;
+    size_t sets = sum_sets(args->limbs);
     TileSums own[MOST_TILES_PER_TASK];
-    TileSums *sums = args->splits > 1
-                         ? (TileSums *)args->partial_sums + (size_t)index * args->tiles_per_job
-                         : own;
+    TileSums *sums = args->splits > 1 ? (TileSums *)args->partial_sums +
+                                            (size_t)index * args->tiles_per_job * sets
+                                      : own;
     for (const PixelBlock *block = first; block <= last; block++)
         for (int i = 0; i < job.tile_count; i++) {
-            TileSums *tile_sums = args->block_count == 1 ? sums : sums + i;
+            TileSums *tile_sums = args->block_count == 1 ? sums : sums + i * sets;
             add_to_tile(&job, &job.tiles[i], block, tile_sums,
                         block == first ? SUMS_SET : SUMS_ADD);
             if (block == last && args->splits == 1)
@@ -106,10 +114,11 @@ static void add_splits(void *context, int index, int thread) {
     (void)thread;
     const GradientArguments *args = context;
     Job job = open_job(args, index / args->tiles_per_job);
+    size_t sets = sum_sets(args->limbs);
     if (index % args->tiles_per_job < job.tile_count)
         store_tile(&job, &job.tiles[index % args->tiles_per_job],
-                   (TileSums *)args->partial_sums + index, args->splits,
-                   (size_t)gradient_jobs(args) * args->tiles_per_job);
+                   (TileSums *)args->partial_sums + index * sets, args->splits,
+                   sets * gradient_jobs(args) * args->tiles_per_job);
 }
 
 KernelFunction ON_TARGET(weight_gradient);

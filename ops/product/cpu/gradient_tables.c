@@ -94,7 +94,7 @@ static void plan_tiles(Pool *pool, int taps, GradientArguments *args) {
 static void divide_into_tasks(GradientArguments *args) {
     int wanted = threads_in_use() * TASKS_PER_THREAD;
     int panels = args->panels.groups * args->panels.panels;
-    int jobs = divide_up(args->tile_count, MOST_TILES_PER_TASK);
+    int jobs = divide_up(args->tile_count, MOST_TILES_PER_TASK / sum_sets(args->limbs));
     int splits_at_most = max_int(1, args->block_count / 4);
     int more_jobs = divide_up(divide_up(wanted, panels), splits_at_most);
     jobs = max_int(jobs, min_int(more_jobs, divide_up(args->tile_count, FEWEST_TILES_PER_JOB)));

@@ -3,7 +3,7 @@
 
 #include "ops/product/cpu/tables.h"
 
-enum { MOST_VECTORS = LANES == 16 ? 4 : 2, TILE_SUMS = TILE_RUNS * MOST_VECTORS };
+enum { MOST_VECTORS = LANES == 8 ? 2 : 4, TILE_SUMS = TILE_RUNS * MOST_VECTORS };
 
 // Indexed by run, then row, then vector. A sum is high * 2^CARRY_SHIFT + low.
 typedef struct {
@@ -24,11 +24,11 @@ typedef enum {
     SUMS_SET_LOW, // from zero, with terms so few that the low part alone holds them
 } SumMode;
 
+typedef void SumRows(TileShape shape, const TileOperands *operands, TermList list, SumMode mode,
+                     TileSums *sums);
+
 // A run's rows are consecutive pixels, of TILE_RUNS runs, or consecutive channels.
-void ON_TARGET(sum_pixel_rows)(TileShape shape, const TileOperands *operands, TermList list,
-                               SumMode mode, TileSums *sums);
-void ON_TARGET(sum_channel_rows)(TileShape shape, const TileOperands *operands, TermList list,
-                                 SumMode mode, TileSums *sums);
+SumRows ON_TARGET(sum_pixel_rows), ON_TARGET(sum_channel_rows);
 
 typedef int32_t SignedInts __attribute__((vector_size(sizeof(VecInt))));
 
@@ -39,6 +39,37 @@ INLINE VecInt after_carry(VecInt low) { return low & ints((1 << CARRY_SHIFT) - 1
 INLINE Vec sum_to_float(VecInt low, VecInt high) {
     return vec_fma(ints_to_vec(high + carry_of(low)), vec(1 << CARRY_SHIFT),
                    ints_to_vec(after_carry(low)));
+}
+
+// The same for any sum of 64 bits: the three sets of a product of limbs, or else one.
+INLINE Vec wide_sum_to_float(const VecInt *low, const VecInt *high, int sets) {
+    typedef int64_t Wide __attribute__((vector_size(2 * sizeof(VecInt))));
+    Wide sum = {0};
+    for (int set = sets - 1; set >= 0; set--)
+        sum = sum * (1 << LIMB_SHIFT) +
+              __builtin_convertvector((SignedInts)high[set], Wide) * (1 << CARRY_SHIFT) +
+              __builtin_convertvector((SignedInts)low[set], Wide);
+    // A large sum drops 16 bits first. One bit remembers if any was set, so it rounds the same.
+    Wide candidates[2] = {sum, sum >> 16 | ((sum & 0xFFFF) + 0xFFFF) >> 16};
+    Vec floats[2];
+    for (int i = 0; i < 2; i++)
+        floats[i] = sum_to_float(after_carry(__builtin_convertvector(candidates[i], VecInt)),
+                                 __builtin_convertvector(candidates[i] >> CARRY_SHIFT, VecInt));
+    return vec_select(vec_greater(vec_abs(floats[1]), vec(0x1p30F)), floats[1] * vec(0x1p16F),
+                      floats[0]);
+}
+
+// Fills or adds to LIMB_WEIGHTS sets of sums, the lightest first.
+INLINE void sum_limbs(SumRows *sum_rows, TileShape shape, const TileOperands *low_limbs,
+                      HighLimbs limbs, TermList list, SumMode mode, TileSums *sums) {
+    for (int broadcast = 0; broadcast < 2; broadcast++)
+        for (int vector = 0; vector < 2; vector++) {
+            TileOperands operands = {.vectors = low_limbs->vectors + vector * limbs.vector};
+            for (int i = 0; i < shape.runs; i++)
+                operands.runs[i] = low_limbs->runs[i] + broadcast * limbs.broadcast;
+            sum_rows(shape, &operands, list, broadcast > vector ? SUMS_ADD : mode,
+                     &sums[broadcast + vector]);
+        }
 }
 
 // A panel's place among the result's channels.

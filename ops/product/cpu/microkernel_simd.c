@@ -6,6 +6,7 @@
 // Assembly keeps the compiler from copying the accumulators about. `shared` says that other
 // vectors use the same broadcast, which is then worth a register.
 #if defined(TARGET_AVX512)
+#define IN_VECTOR_REGISTER "+v"
 INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
     if (shared)
         __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(vector), "v"(ints(*broadcast)));
@@ -13,7 +14,26 @@ INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vec
         __asm__ volatile("vpdpwssd %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(vector), "m"(*broadcast));
     return sum;
 }
+#elif defined(TARGET_AVXVNNI)
+#define IN_VECTOR_REGISTER "+x"
+INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
+    (void)shared;
+    __asm__ volatile("%{vex%} vpdpwssd %2, %1, %0"
+                     : "+x"(sum)
+                     : "x"(vector), "x"(ints(*broadcast)));
+    return sum;
+}
+#elif defined(TARGET_NEON)
+#define IN_VECTOR_REGISTER "+w"
+INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
+    (void)shared;
+    int16x4_t pair = (int16x4_t)vld1_dup_s32(broadcast);
+    int16x8_t halves = vuzp1q_s16((int16x8_t)vector, vrev32q_s16((int16x8_t)vector));
+    int32x4_t first = vmlal_lane_s16((int32x4_t)sum, vget_low_s16(halves), pair, 0);
+    return (VecInt)vmlal_high_lane_s16(first, halves, pair, 1);
+}
 #elif defined(TARGET_AVX2)
+#define IN_VECTOR_REGISTER "+x"
 INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
     (void)shared;
     VecInt products;
@@ -61,7 +81,7 @@ INLINE void carry(FixedShape shape, VecInt *low, TileSums *sums, int phase, int 
             continue;
         sums->high[sum] = first ? carry_of(low[sum]) : sums->high[sum] + carry_of(low[sum]);
         low[sum] = after_carry(low[sum]);
-        __asm__ volatile("" : "+v"(low[sum]) : : "memory");
+        __asm__ volatile("" : IN_VECTOR_REGISTER(low[sum]) : : "memory");
     }
 }
 
@@ -92,7 +112,7 @@ INLINE void sum_tile(FixedShape shape, TileOperands operands, TermList list, Sum
         for (int i = 0; i < tile_sum_count(shape); i++) {
             sums->high[i] += carry_of(sums->low[i]);
             low[i] += after_carry(sums->low[i]);
-            __asm__ volatile("" : "+v"(low[i]) : : "memory");
+            __asm__ volatile("" : IN_VECTOR_REGISTER(low[i]) : : "memory");
         }
         carry(shape, low, sums, 0, 1, false);
     } else if (mode == SUMS_SET) {

@@ -58,6 +58,16 @@ typedef struct {
     PixelRun runs[TILE_RUNS]; // a spare one repeats the first, with no length
 } PixelTile;
 
+// Where the operands' high limbs start, or zeros. The products of two pairs of limbs have three
+// weights, so each tile then has three sets of sums.
+typedef struct {
+    size_t broadcast, vector;
+} HighLimbs;
+
+enum { LIMB_WEIGHTS = 3 };
+
+INLINE int sum_sets(HighLimbs limbs) { return limbs.broadcast ? LIMB_WEIGHTS : 1; }
+
 // How the result's channels are cut up.
 typedef struct {
     int groups, group_channels;
@@ -71,6 +81,7 @@ typedef struct {
     const PixelTile *tiles;
     int tile_count, tiles_per_task, panels_per_task;
     Panels panels;
+    HighLimbs limbs;
     int terms_without_carry; // the most that an int32 is sure to hold
     Finish finish;
 } WindowArguments;
@@ -95,6 +106,7 @@ typedef struct {
     int block_count, tile_count, tiles_per_job, splits;
     int run_length, group_inputs;
     Panels panels;
+    HighLimbs limbs;
     void *partial_sums; // if there is more than one split
     Finish finish;
 } GradientArguments;

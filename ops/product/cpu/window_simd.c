@@ -22,9 +22,21 @@ INLINE void prefetch_result(const Panel *panel, const PixelTile *tile, int vecto
     }
 }
 
+typedef enum { LOW_ONLY, LOW_AND_HIGH, BY_LIMBS } SumParts;
+
+INLINE Vec sum_at(const TileSums *sums, int index, SumParts parts) {
+    if (parts == LOW_ONLY)
+        return ints_to_vec(sums->low[index]);
+    if (parts == LOW_AND_HIGH)
+        return sum_to_float(sums->low[index], sums->high[index]);
+    VecInt low[LIMB_WEIGHTS] = {sums[0].low[index], sums[1].low[index], sums[2].low[index]};
+    VecInt high[LIMB_WEIGHTS] = {sums[0].high[index], sums[1].high[index], sums[2].high[index]};
+    return wide_sum_to_float(low, high, LIMB_WEIGHTS);
+}
+
 // The padding's sums are zero, so every lane can go through the guards.
 INLINE void store_tile(const Panel *panel, const PixelTile *tile, const TileSums *sums,
-                       int row_vectors, int vectors, bool whole, bool has_high, Vec *guards) {
+                       int row_vectors, int vectors, bool whole, SumParts parts, Vec *guards) {
     const Finish *finish = &panel->args->finish;
     const PanelColumns *columns = &panel->columns;
     size_t step = tile->pixels->step * panel->stride;
@@ -37,8 +49,7 @@ INLINE void store_tile(const Panel *panel, const PixelTile *tile, const TileSums
             UNROLLED
             for (int v = 0; v < vectors; v++) {
                 int index = i * run_sums + row * row_vectors + v;
-                Vec sum = has_high ? sum_to_float(sums->low[index], sums->high[index])
-                                   : ints_to_vec(sums->low[index]);
+                Vec sum = sum_at(sums, index, parts);
                 Vec value = finish_sum(sum, columns->units[v], unit, columns->bias[v]);
                 vec_store(to + v * LANES, value,
                           whole || v + 1 < vectors ? LANES : lanes_of_vector(columns, v));
@@ -58,18 +69,24 @@ INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end,
         TileOperands operands = {.vectors = panel.weights};
         for (int i = 0; i < TILE_RUNS; i++)
             operands.runs[i] = panel.data + tile->runs[i].from;
-        bool has_high = pixels->terms.count > panel.args->terms_without_carry;
-        TileSums sums;
-        if (has_high)
+        SumRows *sum_rows = ON_TARGET(sum_pixel_rows);
+        SumParts parts = panel.args->limbs.broadcast                             ? BY_LIMBS
+                         : pixels->terms.count > panel.args->terms_without_carry ? LOW_AND_HIGH
+                                                                                 : LOW_ONLY;
+        TileSums sums[LIMB_WEIGHTS];
+        if (parts != LOW_ONLY)
             prefetch_result(&panel, tile, vectors);
-        ON_TARGET(sum_pixel_rows)
-        (shape, &operands, pixels->terms, has_high ? SUMS_SET : SUMS_SET_LOW, &sums);
-        if (whole && has_high)
-            store_tile(&panel, tile, &sums, shape.vectors, vectors, true, true, guards);
-        else if (whole)
-            store_tile(&panel, tile, &sums, shape.vectors, vectors, true, false, guards);
+        if (parts == BY_LIMBS)
+            sum_limbs(sum_rows, shape, &operands, panel.args->limbs, pixels->terms, SUMS_SET, sums);
         else
-            store_tile(&panel, tile, &sums, shape.vectors, vectors, false, has_high, guards);
+            sum_rows(shape, &operands, pixels->terms, parts == LOW_ONLY ? SUMS_SET_LOW : SUMS_SET,
+                     sums);
+        if (whole && parts == LOW_AND_HIGH)
+            store_tile(&panel, tile, sums, shape.vectors, vectors, true, LOW_AND_HIGH, guards);
+        else if (whole && parts == LOW_ONLY)
+            store_tile(&panel, tile, sums, shape.vectors, vectors, true, LOW_ONLY, guards);
+        else
+            store_tile(&panel, tile, sums, shape.vectors, vectors, false, parts, guards);
     }
     for (int v = 0; v < vectors; v++)
         check_guard(panel.args->finish.fault, guards[v], LANES);

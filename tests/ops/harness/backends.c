@@ -192,6 +192,8 @@ Outcome trial_run_everywhere(Trial *trial) {
     const Backend others[] = {
         {ON_PORTABLE, 1, false, false},
         {ON_AVX2, 2 + odd, false, false},
+        {ON_AVXVNNI, 1, false, false},
+        {ON_NEON, 2 + odd, odd, false},
         {ON_AVX512, 3 - odd, false, false},
         {odd ? ON_AVX2 : ON_AVX512, 1, true, false},
         {ON_CUDA, 1, trial->spec.seed % 4 == 3, false},
