@@ -173,7 +173,7 @@ static void launch_tiles(const Launch *launch, CudaQueue *queue,
 #define TILE_KERNEL(name, Arguments)                                                               \
     KERNEL_TABLE(name)                                                                             \
     INLINE void name##_tile(const Arguments *args, Tile tile);                                     \
-    static __global__ void __launch_bounds__(TILE_BLOCK_THREADS, 2)                                \
+    static __global__ void __launch_bounds__(TILE_BLOCK_THREADS, 1)                                \
         name##_entry(GRID_CONSTANT TileLaunch<Arguments> all) {                                    \
         int unit = (int)(blockIdx.x * blockDim.z + threadIdx.z);                                   \
         if (unit < all.tiling.units)                                                               \
