@@ -10,6 +10,8 @@ enum {
     // A side stream's buffers are held for this many more launches at each end. Otherwise their
     // reuse would order the streams so tightly that they never overlapped.
     SIDE_STREAM_SLACK = 8,
+    // A kernel on a buffer this large fills a GPU alone, so its memory matters more.
+    NO_SLACK_FROM = 16 << 20,
 };
 
 typedef struct Lifetime {
@@ -39,7 +41,8 @@ static Lifetimes find_lifetimes(Pool *pool, Builder *builder) {
                                access.launch, access.launch, NULL};
             *POOL_PUSH(pool, used.items, used.count) = life;
         }
-        int slack = builder->launches[access.launch].stream == STREAM_MAIN ? 0 : SIDE_STREAM_SLACK;
+        bool on_side = builder->launches[access.launch].stream != STREAM_MAIN;
+        int slack = on_side && buffer->bytes < NO_SLACK_FROM ? SIDE_STREAM_SLACK : 0;
         life->first = clamp_int(access.launch - slack, 0, life->first);
         life->last = clamp_int(access.launch + slack, life->last, builder->launch_count - 1);
     }
