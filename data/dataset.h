@@ -31,7 +31,6 @@ typedef struct {
 
 typedef struct {
     bool real_labels; // the loss takes real numbers, such as regression targets, and not classes
-    bool multi_label; // labels of several channels need not add up to 1
     bool independent_labels; // as for a sigmoid: a row of probabilities need not sum to 1
     // From a checkpoint, to evaluate it: nothing is fitted anew, and the training data is opened
     // only if another split is cut from it.

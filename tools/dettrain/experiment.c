@@ -57,7 +57,7 @@ static bool open_settings_and_data(Experiment *experiment, const Arguments *argu
         !open_device(experiment, arguments, error))
         return false;
     DatasetOptions options = {.real_labels = outline->real_labels,
-                              .multi_label = outline->independent,
+                              .independent_labels = outline->independent,
                               .fitted = fitted,
                               .quiet = experiment->quiet};
     experiment->data = experiment->unlabelled

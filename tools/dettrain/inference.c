@@ -2,7 +2,8 @@
 
 #include "graph/padding.h"
 
-enum { SMALL_BATCH_VALUES = 1 << 16, SMALL_BATCH_SAMPLES = 256, FEWEST_TRAINING_VALUES = 1 << 18 };
+enum { SMALL_BATCH_VALUES = 1 << 16, SMALL_BATCH_SAMPLES = 256 };
+enum { FEWEST_TRAINING_VALUES = 1 << 18, MOST_TRAINING_SAMPLES = 1 << 18 };
 
 // Consecutive samples of one shape, which one planned step can evaluate.
 typedef struct {
@@ -17,15 +18,18 @@ const char *sample_name(Pool *pool, const Experiment *experiment, Split split, i
                        : origin.file;
 }
 
-// As many values as the validation data has, and at most one epoch.
+// As many values as the validation data has, and at most one epoch unless samples are cropped.
 static Stretch training_stretch(const Experiment *experiment) {
     const DatasetInfo *info = experiment->info;
     size_t values = 0;
     for (int i = 0; i < info->counts[SPLIT_VAL]; i++)
         values += shape_size(dataset_sample_shape(experiment->data, SPLIT_VAL, i).input);
     size_t count = max_size(values, FEWEST_TRAINING_VALUES) / shape_size(info->training.input);
+    if (shape_equal(dataset_sample_shape(experiment->data, SPLIT_TRAIN, 0).input,
+                    info->training.input))
+        count = min_size(count, info->counts[SPLIT_TRAIN]);
     return (Stretch){SPLIT_TRAIN, info->training, 0,
-                     (int)min_size(max_size(count, 1), info->counts[SPLIT_TRAIN]),
+                     (int)min_size(max_size(count, 1), MOST_TRAINING_SAMPLES),
                      experiment->train.batch};
 }
 

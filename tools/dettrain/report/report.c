@@ -24,7 +24,7 @@ static const char head[] =
     "h3{font-size:15px;margin:0 0 6px}p{margin:4px 0;color:var(--soft)}\n"
     "section{display:grid;gap:12px;margin-top:12px;"
     "grid-template-columns:repeat(auto-fill,minmax(min(100%,var(--least,330px)),1fr))}\n"
-    ".small{--least:150px}.masks{--least:440px}b{font-size:24px}\n"
+    ".small{--least:160px}.masks{--least:440px}b{font-size:24px}\n"
     "figure,pre{background:var(--card);border:1px solid var(--rule);border-radius:8px;margin:0;"
     "padding:12px;overflow-x:auto}.wide{grid-column:1/-1}pre{font-size:13px;white-space:pre-wrap}\n"
     "svg{width:100%}text{font-size:11px;fill:var(--soft);text-anchor:middle}.y{text-anchor:end}\n"
@@ -33,7 +33,7 @@ static const char head[] =
     ".legend span{display:inline-block;margin-right:10px;font-size:13px}"
     "i{display:inline-block;width:10px;height:10px;border-radius:2px;margin-right:5px}\n"
     "table{border-collapse:collapse;width:100%;font-size:13px;overflow-wrap:normal}"
-    "td,th{padding:5px 7px;text-align:right}th{color:var(--soft)}\n"
+    "table+h3{margin-top:14px}td,th{padding:5px 7px;text-align:right}th{color:var(--soft)}\n"
     ".row{display:flex;gap:6px}.row>*{flex:1;min-width:0;font-size:13px}"
     "img{width:100%;image-rendering:pixelated}.strip{height:32px}.wrong{color:#d8414f}\n"
     "</style>\n";
@@ -103,12 +103,8 @@ static void write_roc(Layout *layout, const Findings *findings) {
     html_chart(layout->page, "ROC: true positive rate", "false positive rate", series, count);
 }
 
-static void write_confusion(Layout *layout, const Findings *findings) {
-    FILE *page = layout->page;
-    html(page,
-         "<figure%s><h3>confusion matrix</h3><p>Rows are labels, and columns predictions."
-         "</p><table><tr><th>",
-         findings->classes > 5 ? " class=wide" : "");
+static void write_confusion(FILE *page, const Findings *findings) {
+    html(page, "<h3>confusion matrix</h3><table><tr><th>label \\ prediction");
     for (int i = 0; i < findings->classes; i++)
         html(page, "<th>%s", class_name(findings->meaning, i));
     for (int i = 0; i < findings->classes; i++) {
@@ -121,7 +117,7 @@ static void write_confusion(Layout *layout, const Findings *findings) {
                     0.7 * sqrt((double)findings->confusion[i][j] / (double)max_size(total, 1)),
                     findings->confusion[i][j]);
     }
-    html(page, "</table></figure>\n");
+    html(page, "</table>\n");
 }
 
 static void write_example(FILE *page, const Example *example) {
@@ -154,7 +150,7 @@ static void write_examples(Layout *layout, const Findings *findings) {
 }
 
 static void write_class_scores(FILE *page, const Findings *findings, const Scores *scores) {
-    html(page, "<figure><h3>by class</h3><table><tr><th>");
+    html(page, "<h3>by class</h3><table><tr><th>");
     for (int i = 1; i < scores->count; i++)
         html(page, "<th>%s", scores->scores[i].name);
     for (int which = 0; which < findings->classes; which++) {
@@ -162,7 +158,7 @@ static void write_class_scores(FILE *page, const Findings *findings, const Score
         for (int i = 1; i < scores->count; i++)
             html(page, "<td>%f", scores->scores[i].by_class[which]);
     }
-    html(page, "</table></figure>\n");
+    html(page, "</table>\n");
 }
 
 static void write_heading(Layout *layout) {
@@ -214,10 +210,13 @@ static void write_page(Layout *layout) {
     write_curves(layout);
     if (findings && findings->bins)
         write_roc(layout, findings);
-    if (findings && findings->classes && report->validation->count > 1)
-        write_class_scores(layout->page, findings, report->validation);
-    if (findings && findings->classes)
-        write_confusion(layout, findings);
+    if (findings && findings->classes) {
+        html(layout->page, "<figure%s>", findings->classes > 4 ? " class=wide" : "");
+        write_confusion(layout->page, findings);
+        if (report->validation->count > 1)
+            write_class_scores(layout->page, findings, report->validation);
+        html(layout->page, "</figure>");
+    }
     html(layout->page, "</section>\n");
     if (findings)
         write_examples(layout, findings);
