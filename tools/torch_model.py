@@ -130,6 +130,22 @@ def mul(a: Tensor, b: Tensor) -> Tensor:
     return torch.mul(*(x.reshape(*x.shape, *[1] * (axes - x.dim())) for x in (a, b)))
 
 
+class Embedding(nn.Embedding):
+    def forward(self, indices: Tensor) -> Tensor:
+        positions = indices if indices.dim() == 2 else indices[:, 0]
+        return super().forward(positions.long()).movedim(-1, 1)
+
+
+def segment_sum(values: Tensor, indices: Tensor, segments: int) -> Tensor:
+    """Ignored labels go to a spare segment."""
+    values = values.flatten(2)
+    positions = (indices if indices.dim() == 2 else indices[:, -1]).long().flatten(1)
+    positions = (positions % (segments + 1)).unsqueeze(1).expand_as(values)
+    return values.new_zeros(*values.shape[:2], segments + 1).scatter_add(2, positions, values)[
+        ..., :-1
+    ]
+
+
 OPS: dict[str, Callable[[Site], Operation]] = {
     "conv": conv,
     "deconv": deconv,
@@ -141,6 +157,11 @@ OPS: dict[str, Callable[[Site], Operation]] = {
     "upsample": upsample,
     "dropout": lambda site: nn.Dropout(site.number("rate", 0.5)),
     "batchnorm": batchnorm,
+    "groupnorm": lambda site: nn.GroupNorm(
+        int(site.options["groups"]), site.channels, site.number("eps", 1e-5)
+    ),
+    "embedding": lambda site: Embedding(int(site.options["count"]), site.channels),
+    "segment_sum": lambda site: partial(segment_sum, segments=site.lengths[0]),
     "relu": lambda _: nn.ReLU(),
     "leaky_relu": lambda site: nn.LeakyReLU(site.number("slope", 0.01)),
     "gelu": lambda _: nn.GELU(),
