@@ -71,7 +71,8 @@ $(CUDA_SETTINGS): FORCE
 .PHONY: FORCE gpu-check gpu-bundle cuda-lint cuda-objects
 $(BUILD)/portable/runtime/no_cuda.o: $(CUDA_SETTINGS)
 
-ifneq ($(filter 80,$(KNOWN_ARCHS)),)
+TOO_OLD := $(if $(NVCC),$(shell $(NVCC) --version 2>/dev/null | grep 'release 11\.[0-3],'))
+ifneq ($(if $(TOO_OLD),,$(filter 80,$(KNOWN_ARCHS))),)
 CUDA_INCLUDES := $(addprefix -isystem ,$(call nvcc_folders,INCLUDES,-I))
 CUDA_FOLDERS := $(call nvcc_folders,LIBRARIES,-L)
 CUDA_OBJECTS := $(call objects,cuda,$(CUDA_SOURCES))

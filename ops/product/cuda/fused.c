@@ -99,7 +99,7 @@ static bool plan_grid(FusedArguments *args, const Device *device) {
     int multiprocessors = ((const CudaDevice *)device)->queues[STREAM_MAIN].multiprocessors;
     int filling =
         WARPS_TO_FILL_A_MULTIPROCESSOR / (shape.warps_down * shape.warps_across) * multiprocessors;
-    int splits = min_int((int)(filling / (tiles * args->groups)), steps / FEWEST_STEPS);
+    int splits = min_int((int)(filling / max_size(tiles * args->groups, 1)), steps / FEWEST_STEPS);
     args->steps_per_split = divide_up(steps, max_int(splits, divide_up(steps, MOST_STEPS)));
     args->splits = divide_up(steps, args->steps_per_split);
     args->tiles = (int)tiles;

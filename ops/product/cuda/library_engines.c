@@ -128,7 +128,7 @@ static bool set_plane_sizes(LibraryArguments *args, size_t left_bytes) {
 // The length of equal blocks of at most about `longest`, in multiples of CUBLAS_ALIGNMENT.
 static int block_length(int total, size_t longest) {
     int most = (int)max_size(min_size(longest, total), CUBLAS_ALIGNMENT);
-    return round_up(divide_up(total, divide_up(total, most)), CUBLAS_ALIGNMENT);
+    return round_up(divide_up(total, max_int(divide_up(total, most), 1)), CUBLAS_ALIGNMENT);
 }
 
 static bool plan_matrix_blocks(LibraryArguments *args) {
