@@ -60,6 +60,21 @@ static void read_generated(Settings *settings, DataConfig *config) {
         (int)settings_integer(settings, "test_samples", 0, 0, 1 << 24);
 }
 
+// `data.train=PATH` on the command line replaces a model file's generator, with its sample counts
+// and the size of its images unless a classifier needs that.
+static void replace_generator(Settings *settings) {
+    static const char *const keys[] = {"generate", "samples", "val_samples", "test_samples",
+                                       "size"};
+    const Setting *train = settings_find(settings, "train");
+    const Setting *generate = settings_find(settings, "generate");
+    if (!train || !generate || train->place.line || !generate->place.line)
+        return;
+    int count = COUNT_OF(keys) - (strcasecmp(generate->value, "cells") != 0);
+    for (int i = 0; i < count; i++)
+        if (settings_place(settings, keys[i]).line)
+            settings_override(settings, (Setting){.key = keys[i], .value = ""});
+}
+
 static void read_sources(Settings *settings, DataConfig *config) {
     static const char *const label_keys[] = {"train_labels", "val_labels", "test_labels"};
     static const char *const names[] = {"cells", "shapes", "signals"};
@@ -71,6 +86,7 @@ static void read_sources(Settings *settings, DataConfig *config) {
         if (config->label_paths[split] && !config->paths[split])
             settings_reject(settings, label_keys[split], "needs '%s' as well", split_name(split));
     }
+    replace_generator(settings);
     int choice = settings_choice(settings, "generate", -1, names, COUNT_OF(names));
     if (choice >= 0) {
         config->generator = generators[choice];
