@@ -84,8 +84,11 @@ void lower_backward(Builder *builder, const Graph *graph, Node *nodes) {
 
 const char *describe_position(Pool *pool, const Graph *graph, uint32_t position) {
     uint32_t update = update_position(graph);
-    if (position < (uint32_t)graph->layer_count)
-        return pool_format(pool, "the output of '%s'", graph->layers[position]->name);
+    if (position < (uint32_t)graph->layer_count) {
+        const char *other = graph->layers[position]->other_fault;
+        return pool_format(pool, "%s%sthe output of '%s'", other ? other : "", other ? ", or " : "",
+                           graph->layers[position]->name);
+    }
     if (position < update)
         return pool_format(pool, "the gradient through '%s'",
                            graph->layers[update - 1 - position]->name);

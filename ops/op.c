@@ -15,15 +15,18 @@
     ROW(dense)                                                                                     \
     ROW(dice_loss)                                                                                 \
     ROW(dropout)                                                                                   \
+    ROW(embedding)                                                                                 \
     ROW(flatten)                                                                                   \
     ROW(gelu)                                                                                      \
     ROW(globalpool)                                                                                \
+    ROW(groupnorm)                                                                                 \
     ROW(leaky_relu)                                                                                \
     ROW(maxpool)                                                                                   \
     ROW(mse)                                                                                       \
     ROW(mul)                                                                                       \
     ROW(relu)                                                                                      \
     ROW(scale)                                                                                     \
+    ROW(segment_sum)                                                                               \
     ROW(sigmoid)                                                                                   \
     ROW(sigmoid_xent)                                                                              \
     ROW(silu)                                                                                      \

@@ -33,7 +33,8 @@ struct Layer {
     void *parameters;
     Tensor tensors[MOST_LAYER_TENSORS];
     int tensor_count;
-    bool needs_gradient; // it or something before it is trained
+    bool needs_gradient;     // it or something before it is trained
+    const char *other_fault; // what its forward pass reports besides a NaN or an infinity, or null
     Settings options;
 };
 

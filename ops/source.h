@@ -70,6 +70,13 @@ INLINE Reader open_reader(const Source *source, int channel, int lanes) {
     return reader;
 }
 
+// The same for a source that is known to be no gradient, which needs fewer registers.
+INLINE Reader open_activation_reader(const Source *source, int channel, int lanes) {
+    Reader reader = open_reader(source, channel, lanes);
+    reader.form &= HAS_NORM | HAS_RELU;
+    return reader;
+}
+
 // Loads a row of a tensor that the kernel goes through in order.
 INLINE Vec stream_row(Rows rows, size_t row, int channel, int lanes) {
     prefetch_next_tile(rows.data + row * rows.stride, rows.stride, channel);

@@ -38,7 +38,9 @@ INLINE Vec derivative_at(ActivationKind kind, float slope, Vec at) {
 }
 
 INLINE void activate_rows(const ActivationArguments *args, Tile tile, bool backward) {
-    Reader values = open_reader(&args->values, tile.channel, tile.lanes);
+    // Going forwards the values may be a gradient, that of a scale.
+    Reader values = backward ? open_activation_reader(&args->values, tile.channel, tile.lanes)
+                             : open_reader(&args->values, tile.channel, tile.lanes);
     Reader gradient = open_reader(&args->gradient, tile.channel, tile.lanes);
     Activation activation = args->activation;
     Writer writer = open_writer();

@@ -1,6 +1,8 @@
 // Batch norm. Its kernels only reduce: the normalisation and its gradient are applied by whoever
 // reads them (ops/source.h). Moments are merged in an order fixed by the shape: slots of 128
 // pixels, then up to 128 groups at a time inside a sample, then likewise over the samples.
+#include "ops/batchnorm/batchnorm.h"
+
 #include "ops/batchnorm/batchnorm_kernels.h"
 #include "ops/op.h"
 #include "ops/sums.h"
@@ -82,14 +84,18 @@ static void emit_slot_moments(Builder *builder, Grid grid, View input, Ref momen
          .channels = grid.channels);
 }
 
-// Leaves the last merge to norm_coefficients, which saves a launch.
-static Groups batch_moments(Builder *builder, Value *input) {
+Ref sample_moments(Builder *builder, Value *input, Grid grid) {
     View stored = value_store(builder, input);
-    Grid grid = reduction_grid(builder, input->shape);
     Ref moments = new_slot_pairs(builder, grid);
     Ref bounds = claim_bounds(builder, input);
     emit_slot_moments(builder, grid, stored, moments, bounds);
-    moments = merge_groups(builder, (Groups){moments, SLOT_ROWS, grid.rows}, grid, 1).table;
+    return merge_groups(builder, (Groups){moments, SLOT_ROWS, grid.rows}, grid, 1).table;
+}
+
+// Leaves the last merge to norm_coefficients, which saves a launch.
+static Groups batch_moments(Builder *builder, Value *input) {
+    Grid grid = reduction_grid(builder, input->shape);
+    Ref moments = sample_moments(builder, input, grid);
     return merge_groups(builder, (Groups){moments, grid.rows, grid.samples * grid.rows},
                         grid_of(1, grid.samples, grid.channels), SLOT_ROWS);
 }

@@ -1,8 +1,10 @@
 #include "ops/merge/mul_kernels.h"
 
-INLINE Reader open_factor(const Factor *factor, Tile tile) {
-    return open_reader(&factor->source, factor->one_channel ? 0 : tile.channel,
-                       factor->one_channel ? 1 : tile.lanes);
+INLINE Reader open_factor(const Factor *factor, Tile tile, bool may_be_gradient) {
+    int channel = factor->one_channel ? 0 : tile.channel;
+    int lanes = factor->one_channel ? 1 : tile.lanes;
+    return may_be_gradient ? open_reader(&factor->source, channel, lanes)
+                           : open_activation_reader(&factor->source, channel, lanes);
 }
 
 INLINE Vec read_factor(const Factor *factor, const Reader *reader, Tile tile, int row) {
@@ -16,8 +18,8 @@ INLINE Vec read_factor(const Factor *factor, const Reader *reader, Tile tile, in
 
 TILE_KERNEL(multiply_values, MultiplyArguments) {
     const Factor *factors = args->factors;
-    Reader first = open_factor(&factors[0], tile);
-    Reader second = open_factor(&factors[1], tile);
+    Reader first = open_factor(&factors[0], tile, true);
+    Reader second = open_factor(&factors[1], tile, false);
     Writer writer = open_writer();
     Vec products[TILE_ROWS];
     EACH_ROW (tile, i) {

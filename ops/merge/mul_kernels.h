@@ -10,7 +10,7 @@ typedef struct {
 
 // Stores the products, or else, if there is a table for them, their sum over each slot.
 typedef struct {
-    Factor factors[2];
+    Factor factors[2]; // only the first may be a gradient
     Sink sink;
     float *sums;
     int channels;

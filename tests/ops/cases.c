@@ -114,6 +114,20 @@ static const Case cases[] = {
          "b = dice_loss y label weight=2\nc = mse y label\nadd a b c",
          .labels = LABELS_CLASSES),
 
+    CASE("{1..5}x{2..9}x{2..9}x{12|36|132}", 8, "groupnorm groups={1|2|3|12} eps={1e-5|0.1}"),
+    CASE(SLOTS FEW, 6,
+         "conv filters=20 size=3\nnorm = groupnorm groups={4|5}\nrelu\nconv filters=3 size=1"),
+    CASE("{1..9}x{24|600}", 4, "relu\nnorm = groupnorm groups={1|3}", .frozen = "norm"),
+    CASE("2x3x300", 1, "groupnorm groups=150"),
+    CASE(MANY_SLOTS "2", 1, "groupnorm groups=1"),
+    CASE("{1..9}x{1..90}", 6, "embedding count={7|200} units=" ANY, .indices = 7),
+    CASE(SLOTS "1", 4, "embedding count=150 units=" FEW "\nbatchnorm\nrelu", .indices = 150),
+    CASE("{1..9}x{1..200}", 4,
+         "e = embedding count=9 units=" FEW "\nsegment_sum e input segments={9|130}", .indices = 9),
+    CASE(SIGNAL "{1|3}", 4, "y = conv filters=" FEW " size=3\nsegment_sum y input segments=5",
+         .indices = 5),
+    CASE(SLOTS FEW, 4, "y = relu\nsegment_sum y label segments=28\nrelu"),
+
     // Chains, where values and gradients are left pending for the next layer to apply.
     CASE(SLOTS FEW, 6,
          "conv filters=" FEW " size=3 bias=no\nbatchnorm\nrelu\n"

@@ -35,7 +35,7 @@ static void draw_labels(Trial *trial, TestRandom *random) {
             total += row[i];
         for (int i = 0; i < channels; i++)
             row[i] /= total;
-        if (trial->spec.labels == LABELS_CLASSES)
+        if (trial->spec.labels != LABELS_PROBABILITIES)
             *row = row > trial->labels && draw_int(random, 0, 7) == 0
                        ? -1
                        : (float)draw_int(random, 0, classes - 1);

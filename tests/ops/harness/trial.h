@@ -5,7 +5,7 @@
 #include "tests/support/test.h"
 
 typedef enum {
-    LABELS_NONE,          // the model has no loss, and its output is given a random gradient
+    LABELS_NONE,          // no loss: the output gets a random gradient, and `label` holds classes
     LABELS_CLASSES,       // an index for each pixel of the input, some of them ignored
     LABELS_PROBABILITIES, // the input's shape, each pixel summing to 1
 } LabelKind;

@@ -127,12 +127,57 @@ static void batchnorm(Site *site) {
     }
 }
 
+static void groupnorm(Site *site) {
+    Shape shape = site->layer->shape;
+    int groups = (int)option_number(site, "groups", 0);
+    int width = shape.channels / groups;
+    for (size_t group = 0; group < (size_t)site->batch * groups; group++) {
+        size_t first = group / groups * shape_size(shape) + group % groups * width;
+        Moments moments =
+            moments_of(site->inputs[0]->values + first, shape_pixels(shape), width, shape.channels);
+        for (size_t i = 0; i < shape_size(shape) / groups; i++)
+            normalize(site, moments, first + i / width * shape.channels + i % width);
+    }
+}
+
+static void embedding(Site *site) {
+    int units = site->layer->shape.channels;
+    for (size_t i = 0; i < site->size; i++)
+        site->values[i] =
+            site->tensors[0][(size_t)site->inputs[0]->values[i / units]->value * units + i % units];
+}
+
+static void segment_sum(Site *site) {
+    const Site *input = site->inputs[0];
+    Shape shape = input->layer->shape;
+    size_t stride = shape_size(site->inputs[1]->layer->shape) / shape_pixels(shape);
+    for (size_t i = 0; i < site->size; i++)
+        site->values[i] = constant(0);
+    for (size_t i = 0; i < input->size; i++) {
+        int segment = (int)site->inputs[1]->values[(i / shape.channels + 1) * stride - 1]->value;
+        if (segment < 0)
+            continue;
+        Cell **sum = site_at(site, (int)(i / shape_size(shape)), 0, segment) + i % shape.channels;
+        *sum = plus(*sum, input->values[i]);
+    }
+}
+
 const Definition pointwise_definitions[] = {
-    {"relu", activation},       {"scale", activation},
-    {"leaky_relu", activation}, {"gelu", activation},
-    {"silu", activation},       {"sigmoid", activation},
-    {"tanh", activation},       {"mul", mul},
-    {"dropout", dropout},       {"add", add},
-    {"concat", concat},         {"flatten", flatten},
-    {"batchnorm", batchnorm},   {NULL, NULL},
+    {"relu", activation},
+    {"scale", activation},
+    {"leaky_relu", activation},
+    {"gelu", activation},
+    {"silu", activation},
+    {"sigmoid", activation},
+    {"tanh", activation},
+    {"mul", mul},
+    {"groupnorm", groupnorm},
+    {"embedding", embedding},
+    {"segment_sum", segment_sum},
+    {"dropout", dropout},
+    {"add", add},
+    {"concat", concat},
+    {"flatten", flatten},
+    {"batchnorm", batchnorm},
+    {NULL, NULL},
 };
