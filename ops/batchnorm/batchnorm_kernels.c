@@ -58,9 +58,11 @@ TILE_KERNEL(norm_coefficients, NormArguments) {
     float *norm = args->norm + channel;
     vec_store(norm + NORM_MEAN * args->channels, mean, lanes);
     vec_store(norm + NORM_SCALE * args->channels, scale, lanes);
-    vec_store(norm + NORM_SHIFT * args->channels, vec_load(args->bias + channel, lanes), lanes);
+    Vec shift = vec_load(args->bias + channel, lanes);
+    vec_store(norm + NORM_SHIFT * args->channels, shift, lanes);
     vec_store(norm + NORM_INVERSE_DEVIATION * args->channels, inverse_deviation, lanes);
-    check_guard(args->fault, vec_guard(vec_guard(vec_guard(vec(0), mean), variance), scale), lanes);
+    Vec guard = vec_guard(vec_guard(vec(0), mean), variance);
+    check_guard(args->fault, vec_guard(vec_guard(guard, scale), shift), lanes);
 }
 
 TILE_KERNEL(slope_coefficients, SlopeArguments) {

@@ -1,5 +1,5 @@
 // conv, deconv and dense: three ways to declare the products of ops/product/product.h.
-#include "ops/product/product.h"
+#include "ops/product/depthwise/depthwise.h"
 #include "ops/sums.h"
 #include "ops/window_options.h"
 
@@ -104,14 +104,18 @@ static void forward(Builder *builder, Node *node) {
         .input_needs_gradient = builder->training && node->layer->inputs[0]->needs_gradient,
     };
     products->geometry.samples = builder->batch;
-    node->output = products_forward(builder, products, node->inputs[0]);
+    bool depthwise = suits_depthwise(builder, &products->geometry);
+    node->output =
+        (depthwise ? depthwise_forward : products_forward)(builder, products, node->inputs[0]);
 }
 
 static void backward(Builder *builder, Node *node) {
     if (node->tensor_gradients[BIAS].buffer)
         sum_value(builder, node->output_gradient, node->tensor_gradients[BIAS]);
-    node->input_gradients[0] =
-        products_backward(builder, node->saved, node->inputs[0], node->output_gradient);
+    const Products *products = node->saved;
+    bool depthwise = suits_depthwise(builder, &products->geometry);
+    node->input_gradients[0] = (depthwise ? depthwise_backward : products_backward)(
+        builder, products, node->inputs[0], node->output_gradient);
 }
 
 #define PRODUCT_OP                                                                                 \

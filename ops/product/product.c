@@ -36,13 +36,18 @@ static Product plan_product(const Builder *builder, const Geometry *geometry, Pr
     return product;
 }
 
-static void emit_product(Builder *builder, const Product *product, const ProductBuffers *buffers) {
-    const Geometry *geometry = &product->geometry;
+double product_operations(const Geometry *geometry) {
     int group_inputs = geometry->input.channels / geometry->groups;
+    return 2.0 * geometry->samples * (double)shape_size(geometry->output) * group_inputs *
+           window_taps(geometry->window);
+}
+
+uint32_t dither_salt(const Builder *builder) { return random_key(0, builder->layer).word[0] | 1; }
+
+static void emit_product(Builder *builder, const Product *product, const ProductBuffers *buffers) {
     product->engine->emit(builder, product, buffers);
     builder->launches[builder->launch_count - 1].operations =
-        2.0 * geometry->samples * (double)shape_size(geometry->output) * group_inputs *
-        window_taps(geometry->window);
+        product_operations(&product->geometry);
 }
 
 static Ref new_ranges(Builder *builder, size_t count) {
@@ -62,7 +67,8 @@ static void measure_weights(Builder *builder, Products *products) {
             products->weight_ranges[kind] =
                 new_ranges(builder, product_to(geometry, kind).channels);
         }
-    WeightRangeArguments arguments = {.taps = window_taps(geometry->window),
+    WeightRangeArguments arguments = {.fault = fault_here(builder),
+                                      .taps = window_taps(geometry->window),
                                       .group_inputs = geometry->input.channels / geometry->groups,
                                       .outputs = geometry->output.channels};
     Grid grid =
@@ -153,7 +159,7 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
     int pixels = shape_pixels(value->shape);
     int units = divide_up(builder->batch, by_channel.layout.format == COPY_SAMPLE_PAIRS ? 2 : 1);
     int padded = max_int(by_sample.layout.padded_channels, by_channel.layout.padded_channels);
-    uint32_t salt = operand->dithered ? random_key(0, builder->layer).word[0] | 1 : 0;
+    uint32_t salt = operand->dithered ? dither_salt(builder) : 0;
     for (int i = 0, channel = 0; i < value->piece_count; channel += value->pieces[i++].channels) {
         int channels = value->pieces[i].channels / operand->groups;
         int grid_channels = i + 1 < value->piece_count ? channels : padded - channel;

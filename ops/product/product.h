@@ -12,6 +12,12 @@ int integer_limit(int bits);
 // The most terms that a sum may have before it could pass 63 bits.
 int64_t most_terms(int bits);
 
+// The multiplications and additions of one product.
+double product_operations(const Geometry *geometry);
+
+// Of the layer being built.
+uint32_t dither_salt(const Builder *builder);
+
 // The products of one layer, and what they share.
 typedef struct {
     Geometry geometry;

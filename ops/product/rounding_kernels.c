@@ -1,23 +1,17 @@
 #include "ops/product/rounding_kernels.h"
 
+#include "ops/product/rounding.h"
+
 TILE_KERNEL(data_ranges, DataRangeArguments) {
     Reader reader = open_reader(&args->bounds, tile.channel, tile.lanes);
     int channel = args->first_channel + tile.channel;
-    int slope_rows = args->bounds.slope.data ? args->bound_rows : 1;
     Vec balance = vec(0);
     if (args->sample_ranges)
         balance = usable_range(vec_load(args->balance + channel, tile.lanes));
     Vec channel_range = vec(0);
     Vec guard = vec(0);
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
-        size_t first = (size_t)row * args->bound_rows;
-        Vec range = vec(0);
-        for (int i = 0; i < args->bound_rows; i++)
-            for (int j = 0; j < slope_rows; j++) {
-                Vec corner = read_rows(&reader, first + i, first + j);
-                guard = vec_guard(guard, corner);
-                range = vec_max(vec_abs(corner), range);
-            }
+        Vec range = slot_range(&reader, args->bound_rows, row, &guard);
         channel_range = vec_max(range, channel_range);
         size_t sample = quotient(row, args->slots_per_sample);
         if (args->sample_ranges)
@@ -28,21 +22,6 @@ TILE_KERNEL(data_ranges, DataRangeArguments) {
     channel_range = tile_max(tile, channel_range);
     if (args->channel_ranges && tile.leader)
         tile_raise(tile, args->channel_ranges + channel, channel_range);
-}
-
-// The clamp also keeps the integers in range after a fault.
-INLINE VecInt round_nearest(Vec value, Vec multiplier, float limit) {
-    return vec_to_ints(vec_nearest(vec_clamp(value * multiplier, vec(-limit), vec(limit))));
-}
-
-INLINE VecInt round_dithered(Vec value, Vec multiplier, float limit, Vec dither) {
-    Vec shifted = vec_fma(value, multiplier, dither);
-    return vec_to_ints(vec_floor(vec_clamp(shifted, vec(-limit), vec(limit))));
-}
-
-INLINE VecInt round_either(Vec value, Vec multiplier, float limit, bool dithered, Vec dither) {
-    return dithered ? round_dithered(value, multiplier, limit, dither)
-                    : round_nearest(value, multiplier, limit);
 }
 
 INLINE VecInt pair_up(VecInt low, VecInt high) { return (low & ints(0xFFFF)) | (high << 16); }
@@ -133,8 +112,7 @@ INLINE void round_pixels(const RoundDataArguments *args, const Rounder *rounder,
             int sample = unit * kind.members + member;
             size_t row = (size_t)sample * args->pixels.value + pixel;
             Vec value = read_row(&rounder->reader, row);
-            VecInt word = ints((uint32_t)row * 0x9E3779B9U + rounder->dither_key);
-            Vec dither = ints_to_vec(word >> 8) * vec(0x1p-24F);
+            Vec dither = dither_of(row, rounder->dither_key);
             if (kind.by_sample)
                 store_in_copy(
                     &args->by_sample.layout, kind.narrow,
@@ -234,27 +212,29 @@ TILE_KERNEL(round_data, RoundDataArguments) {
         }
 }
 
-INLINE Vec inverse_range(Vec range) { return vec(1) / usable_range(range); }
-
 TILE_KERNEL(weight_ranges, WeightRangeArguments) {
     Rows weights = {args->weights + tile.channel, args->outputs};
     Vec output_factor = vec(1);
     if (args->output_balance)
         output_factor = inverse_range(vec_load(args->output_balance + tile.channel, tile.lanes));
     Vec output_range = vec(0);
+    Vec guard = vec(0);
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
         int input = tile.group * args->group_inputs + row;
         Vec largest = vec(0);
-        for (int tap = 0; tap < args->taps; tap++)
-            largest = vec_max(vec_abs(stream_row(weights, (size_t)tap * args->group_inputs + row,
-                                                 tile.channel, tile.lanes)),
-                              largest);
+        for (int tap = 0; tap < args->taps; tap++) {
+            Vec weight = stream_row(weights, (size_t)tap * args->group_inputs + row, tile.channel,
+                                    tile.lanes);
+            largest = vec_max(vec_abs(weight), largest);
+            guard = vec_from_bits(vec_bits(guard) | vec_bits(weight - weight));
+        }
         if (args->input_ranges)
             tile_raise_one(tile, args->input_ranges + input, largest * output_factor);
         if (args->input_balance)
             largest = largest * inverse_range(vec(args->input_balance[input]));
         output_range = vec_max(largest, output_range);
     }
+    check_guard(args->fault, guard, tile.lanes);
     output_range = tile_max(tile, output_range);
     if (args->output_ranges && tile.leader)
         tile_raise(tile, args->output_ranges + tile.channel, output_range);

@@ -46,6 +46,7 @@ typedef struct {
     // those that count towards `input_ranges`.
     const float *input_balance, *output_balance;
     float *input_ranges, *output_ranges;
+    Fault fault;
 } WeightRangeArguments;
 
 // The grid is one sample: pairs of input channels of a group x output channels, both with padding.

@@ -35,6 +35,9 @@ INLINE void ints_store(void *to, VecInt value, int lanes) {
 }
 INLINE Vec vec_load(const float *from, int lanes) { return (Vec)ints_load(from, lanes); }
 INLINE void vec_store(float *to, Vec value, int lanes) { ints_store(to, (VecInt)value, lanes); }
+INLINE VecInt ints_load_narrow(const int16_t *from) {
+    return (VecInt)_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)from));
+}
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
     if (lanes == LANES) {
         __m128i high = _mm256_extracti128_si256((__m256i)value, 1);

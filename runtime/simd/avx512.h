@@ -31,6 +31,9 @@ INLINE void ints_store(void *to, VecInt value, int lanes) {
 }
 INLINE Vec vec_load(const float *from, int lanes) { return (Vec)ints_load(from, lanes); }
 INLINE void vec_store(float *to, Vec value, int lanes) { ints_store(to, (VecInt)value, lanes); }
+INLINE VecInt ints_load_narrow(const int16_t *from) {
+    return (VecInt)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)from));
+}
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
     if (lanes == LANES)
         _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16((__m512i)value));

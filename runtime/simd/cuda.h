@@ -75,6 +75,13 @@ INLINE void ints_store(void *to, VecInt value, int lanes) {
         store_lanes((uint32_t *)to, value, lanes);
 }
 
+// The address must be aligned to the vector.
+INLINE VecInt ints_load_narrow(const int16_t *from) {
+    uint2 pairs = *(const uint2 *)from;
+    return {(uint32_t)(int16_t)pairs.x, (uint32_t)((int32_t)pairs.x >> 16),
+            (uint32_t)(int16_t)pairs.y, (uint32_t)((int32_t)pairs.y >> 16)};
+}
+
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
     if (whole_and_aligned(to, lanes, sizeof(uint2)))
         *(uint2 *)to =

@@ -34,6 +34,8 @@ INLINE void ints_store(void *to, VecInt value, int lanes) {
     if (lanes)
         memcpy(to, &value, sizeof value);
 }
+// Reads every lane.
+INLINE VecInt ints_load_narrow(const int16_t *from) { return (uint32_t)(int32_t)*from; }
 // Each lane must hold a value that fits.
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
     if (lanes)

@@ -40,6 +40,13 @@ static const Case cases[] = {
     CASE(IMAGE "{6|12|36|96}", 12, "conv filters={6|12|72} groups={2|3|6}" WINDOW),
     CASE(IMAGE "12", 8, "conv filters={12|24} groups=12" WINDOW " dilation={1|2}"),
     CASE(SLOTS "35", 6, "conv filters=35 groups=35 size={3|5|7} stride={1|2} dilation={1|1|2}"),
+    CASE(IMAGE "20", 12, "{conv|deconv} filters=20 groups=20" WINDOW " dilation={1|2} pad={0..2}"),
+    CASE(IMAGE "20", 8, "{conv|deconv} filters=20 groups=20 size=3 stride={1|2}x{1|2} pad={0|1}"),
+    CASE(SIGNAL "3", 3, "conv filters=3 groups=3 size={2..70} stride={1|2}"),
+    CASE(SLOTS "16", 6,
+         "batchnorm\na = relu\nconcat a input\n"
+         "conv filters=32 groups=32 size=3 bias=no\nbatchnorm\nrelu"),
+    CASE(IMAGE "5", 5, "fixed = conv filters=5 groups=5 size=3", .frozen = "fixed"),
     CASE(SIGNAL FEW, 8, "conv filters=" FEW " size={1..9} stride={1..3} dilation={1..4}"),
     CASE(MANY_SLOTS "2", 1, "conv filters=3 size=3"),
     CASE(IMAGE ANY, 8, "deconv filters=" ANY " size=2 bias={yes|no}"),

@@ -1,0 +1,179 @@
+#include "ops/product/depthwise/depthwise.h"
+
+#include "ops/product/depthwise/depthwise_kernels.h"
+
+enum {
+    // Up to these, the high part of a window's sum is exact as a float, and a run's fits an int32.
+    MOST_TAPS = 1 << 14,
+    MOST_RUN_PIXELS = 1 << 21,
+    MOST_RUNS = 1024,
+    // A CPU wants runs that stay in its first-level cache, and a GPU wants many.
+    CPU_RUN_PIXELS = 384,
+    GPU_RUN_PIXELS = 32,
+};
+
+static int lines_in_run(const Builder *builder, const Geometry *geometry) {
+    int pixels = builder->device->target == ON_CUDA ? GPU_RUN_PIXELS : CPU_RUN_PIXELS;
+    return max_int(divide_up(pixels, geometry->output.width),
+                   divide_up(geometry->samples * geometry->output.height, MOST_RUNS));
+}
+
+// The portable target keeps to the general kernels, as the reference for these.
+bool suits_depthwise(const Builder *builder, const Geometry *geometry) {
+    return builder->device->target != ON_PORTABLE && geometry->groups > 1 &&
+           geometry->groups == geometry->input.channels &&
+           geometry->groups == geometry->output.channels &&
+           integer_limit(builder->bits) <= DEPTHWISE_LIMIT &&
+           window_taps(geometry->window) <= MOST_TAPS &&
+           (int64_t)lines_in_run(builder, geometry) * geometry->output.width <= MOST_RUN_PIXELS;
+}
+
+// A tensor as an operand. The ranges and the copy by sample, or those by channel, may be absent.
+typedef struct {
+    Value *value;
+    bool dithered;
+    Ref balance, sample_ranges, channel_ranges, by_sample, by_channel;
+} Operand;
+
+static Ref new_copy(Builder *builder, Shape shape) {
+    shape.channels = round_up(shape.channels, DEPTHWISE_BLOCK);
+    return new_buffer(builder, REGION_ARENA, builder->batch * shape_size(shape) * sizeof(int16_t));
+}
+
+static Operand open_operand(Builder *builder, const Products *products, Value *value,
+                            bool by_sample) {
+    Operand operand = {.value = value, .balance = products->balance[PRODUCT_DIRECT]};
+    Grid grid = grid_over(builder, value->shape);
+    if (by_sample) {
+        operand.sample_ranges = new_floats(builder, (size_t)grid.samples * grid.channels);
+        operand.by_sample = new_copy(builder, value->shape);
+    }
+    if (products->weight_gradient.buffer)
+        operand.channel_ranges = new_buffer(builder, REGION_CLEARED, grid.channels * sizeof(float));
+    value_join(builder, value);
+    value_measure(builder, value);
+    bool bounded = grid.rows > 1;
+    grid.slot_rows = grid.rows = grid_slots_per_sample(grid);
+    EMIT(builder, depthwise_ranges, grid, DepthwiseRangeArguments,
+         .bounds = source_from(builder, bounded ? value->pieces->bounds : value->pieces->values),
+         .bound_rows = bounded ? 2 : 1, .channels = grid.channels,
+         .balance = reads(builder, operand.balance),
+         .sample_ranges = writes(builder, operand.sample_ranges),
+         .channel_ranges = writes(builder, operand.channel_ranges), .fault = fault_here(builder));
+    return operand;
+}
+
+static void round_operand(Builder *builder, const Operand *operand) {
+    Grid grid = grid_over(builder, operand->value->shape);
+    EMIT(builder, depthwise_round, grid, DepthwiseRoundArguments,
+         .source = source_of(builder, operand->value), .channels = grid.channels,
+         .block_rows = (size_t)grid.samples * grid.rows,
+         .balance = reads(builder, operand->balance),
+         .sample_ranges = reads(builder, operand->sample_ranges),
+         .channel_ranges = reads(builder, operand->channel_ranges),
+         .by_sample = writes(builder, operand->by_sample),
+         .by_channel = writes(builder, operand->by_channel),
+         .step = operand->dithered ? reads(builder, builder->step_inputs) : NULL,
+         .salt = dither_salt(builder), .limit = (float)integer_limit(builder->bits));
+}
+
+static Reach reach_of(const Geometry *geometry, ProductKind kind, int axis) {
+    WindowAxis window = geometry->window.axis[axis];
+    int length = axis_length(product_from(geometry, kind), axis);
+    if (kind == PRODUCT_DIRECT)
+        return (Reach){window.size,     length,      window.stride,
+                       window.dilation, -window.pad, divisor_of(1)};
+    return (Reach){window.size, length, 1, -window.dilation, window.pad, divisor_of(window.stride)};
+}
+
+static Value *multiply(Builder *builder, const Products *products, ProductKind kind,
+                       const Operand *operand) {
+    const Geometry *geometry = &products->geometry;
+    Shape shape = product_to(geometry, kind);
+    Value *result = new_value(builder, shape);
+    ProductBuffers buffers = {.row_ranges = operand->sample_ranges,
+                              .column_ranges = products->weight_ranges[PRODUCT_DIRECT],
+                              .bias = kind == products->forward ? products->bias : (Ref){0},
+                              .result = result->pieces->values.base.ref};
+    EMIT(builder, depthwise_product, grid_over(builder, shape), DepthwiseArguments,
+         .reach = {reach_of(geometry, kind, AXIS_Y), reach_of(geometry, kind, AXIS_X)},
+         .width = divisor_of(shape.width), .samples = geometry->samples, .channels = shape.channels,
+         .data = reads(builder, operand->by_sample),
+         .weights = reads(builder, products->backward_weights),
+         .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers),
+         .bounds = writes(builder, result->pieces->bounds.base.ref))
+        ->operations = product_operations(geometry);
+    return result;
+}
+
+Value *depthwise_forward(Builder *builder, Products *products, Value *input) {
+    int channels = input->shape.channels;
+    int taps = window_taps(products->geometry.window);
+    products->balance[PRODUCT_DIRECT] = new_floats(builder, channels);
+    products->weight_ranges[PRODUCT_DIRECT] = new_floats(builder, channels);
+    products->backward_weights = new_floats(builder, (size_t)taps * channels);
+    builder->stream = STREAM_SIDE;
+    EMIT(builder, depthwise_weights, grid_of(1, 1, channels), DepthwiseWeightArguments,
+         .weights = reads(builder, products->weights),
+         .balance = writes(builder, products->balance[PRODUCT_DIRECT]),
+         .ranges = writes(builder, products->weight_ranges[PRODUCT_DIRECT]),
+         .rounded = writes(builder, products->backward_weights), .taps = taps, .channels = channels,
+         .limit = (float)integer_limit(builder->bits), .fault = fault_here(builder));
+    builder->stream = STREAM_MAIN;
+    Operand operand = open_operand(builder, products, input, true);
+    products->input_ranges = operand.channel_ranges;
+    operand.channel_ranges = (Ref){0};
+    round_operand(builder, &operand);
+    return multiply(builder, products, products->forward, &operand);
+}
+
+// `input` and `output` are the convolution's, so a deconv has them the other way round.
+static void weight_gradient(Builder *builder, const Products *products, const Operand *input,
+                            const Operand *output) {
+    const Geometry *geometry = &products->geometry;
+    DepthwiseGradientArguments arguments = {.geometry = *geometry,
+                                            .stride =
+                                                divisor_of(geometry->window.axis[AXIS_X].stride),
+                                            .run_lines = lines_in_run(builder, geometry)};
+    arguments.runs = divide_up(geometry->samples * geometry->output.height, arguments.run_lines);
+    Grid grid = grid_of(arguments.runs, window_taps(geometry->window), geometry->groups);
+    Ref sums = new_floats(builder, (size_t)grid.samples * grid.rows * 2 * grid.channels);
+    arguments.input = reads(builder, input->by_channel);
+    arguments.output = reads(builder, output->by_channel);
+    arguments.sums = writes(builder, sums);
+    emit(builder, &depthwise_run_sums, grid, &arguments, sizeof arguments)->operations =
+        product_operations(geometry);
+
+    reads(builder, sums);
+    arguments.finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)},
+                                 &(ProductBuffers){.row_ranges = input->channel_ranges,
+                                                   .column_ranges = output->channel_ranges,
+                                                   .result = products->weight_gradient});
+    grid.samples = 1;
+    emit(builder, &depthwise_weight_gradient, grid, &arguments, sizeof arguments);
+}
+
+Value *depthwise_backward(Builder *builder, const Products *products, Value *input,
+                          Value *gradient) {
+    bool trained = products->weight_gradient.buffer;
+    bool direct = products->forward == PRODUCT_DIRECT;
+    if (!trained && !products->input_needs_gradient)
+        return NULL;
+    Operand operand = open_operand(builder, products, gradient, products->input_needs_gradient);
+    operand.dithered = true;
+    if (trained)
+        operand.by_channel = new_copy(builder, gradient->shape);
+    round_operand(builder, &operand);
+    if (trained) {
+        Operand kept = {.value = input,
+                        .channel_ranges = products->input_ranges,
+                        .by_channel = new_copy(builder, input->shape)};
+        builder->stream = STREAM_SIDE;
+        round_operand(builder, &kept);
+        weight_gradient(builder, products, direct ? &kept : &operand, direct ? &operand : &kept);
+        builder->stream = STREAM_MAIN;
+    }
+    if (!products->input_needs_gradient)
+        return NULL;
+    return multiply(builder, products, direct ? PRODUCT_TRANSPOSED : PRODUCT_DIRECT, &operand);
+}

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "ops/product/operands.h"
+#include "ops/source.h"
+
+enum {
+    // An integer copy of a tensor is int16: block of channels x sample x pixel x channel.
+    DEPTHWISE_BLOCK = 16,
+    // This many products of operands within the limit, plus 16 bits, fit in an int32.
+    DEPTHWISE_LIMIT = 8127,
+    TERMS_PER_CARRY = 32,
+};
+
+// The grid is one row of channels. Both directions have the same balance, ranges and integers.
+typedef struct {
+    const float *weights;
+    float *balance, *ranges;
+    int32_t *rounded;
+    int taps, channels;
+    float limit;
+    Fault fault;
+} DepthwiseWeightArguments;
+
+// The grid has a row for each slot of a sample, all in one slot of its own.
+typedef struct {
+    Source bounds;
+    int bound_rows, channels;
+    const float *balance;
+    float *sample_ranges;  // by sample and channel, after balancing; may be null
+    float *channel_ranges; // zero at first; may be null
+    Fault fault;
+} DepthwiseRangeArguments;
+
+// The grid is the tensor's. Either copy may be null.
+typedef struct {
+    Source source;
+    int channels;
+    size_t block_rows;
+    const float *balance, *sample_ranges, *channel_ranges;
+    int16_t *by_sample, *by_channel;
+    const StepInputs *step; // null to round to nearest
+    uint32_t salt;
+    float limit;
+} DepthwiseRoundArguments;
+
+// A tap brings (position * per_position + tap * per_tap + start) / divisor, if that is whole.
+typedef struct {
+    int size, length; // of the window, and of the tensor that is read
+    int per_position, per_tap, start;
+    Divisor divisor;
+} Reach;
+
+// The grid is the result's.
+typedef struct {
+    Reach reach[2];
+    Divisor width;
+    int samples, channels;
+    const int16_t *data;
+    const int32_t *weights;
+    Finish finish;
+    float *bounds;
+} DepthwiseArguments;
+
+// The batch's lines of output pixels are cut into runs. depthwise_run_sums has the grid runs x taps
+// x channels, and depthwise_weight_gradient adds up the runs.
+typedef struct {
+    Geometry geometry;
+    Divisor stride; // across
+    int runs, run_lines;
+    const int16_t *input, *output;
+    int32_t *sums; // run x tap x (high, low) x channel
+    Finish finish;
+} DepthwiseGradientArguments;
+
+extern const Kernel depthwise_weights, depthwise_ranges, depthwise_round, depthwise_product,
+    depthwise_run_sums, depthwise_weight_gradient;
+
+// The element of row 0.
+INLINE size_t depthwise_index(size_t block_rows, int channel) {
+    return channel / DEPTHWISE_BLOCK * block_rows * DEPTHWISE_BLOCK + channel % DEPTHWISE_BLOCK;
+}

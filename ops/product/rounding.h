@@ -1,0 +1,39 @@
+// The formulas that turn floats into operands.
+#pragma once
+
+#include "ops/product/operands.h"
+#include "ops/source.h"
+
+INLINE Vec inverse_range(Vec range) { return vec(1) / usable_range(range); }
+
+// The largest magnitude in a slot, read over a table of `bound_rows` rows for each.
+INLINE Vec slot_range(const Reader *bounds, int bound_rows, size_t slot, Vec *guard) {
+    int slope_rows = bounds->form & HAS_SLOPE ? bound_rows : 1;
+    Vec range = vec(0);
+    for (int i = 0; i < bound_rows; i++)
+        for (int j = 0; j < slope_rows; j++) {
+            Vec corner = read_rows(bounds, slot * bound_rows + i, slot * bound_rows + j);
+            *guard = vec_guard(*guard, corner);
+            range = vec_max(vec_abs(corner), range);
+        }
+    return range;
+}
+
+INLINE Vec dither_of(size_t row, uint32_t key) {
+    return ints_to_vec(ints((uint32_t)row * 0x9E3779B9U + key) >> 8) * vec(0x1p-24F);
+}
+
+// The clamp also keeps the integers in range after a fault.
+INLINE VecInt round_nearest(Vec value, Vec multiplier, float limit) {
+    return vec_to_ints(vec_nearest(vec_clamp(value * multiplier, vec(-limit), vec(limit))));
+}
+
+INLINE VecInt round_dithered(Vec value, Vec multiplier, float limit, Vec dither) {
+    Vec shifted = vec_fma(value, multiplier, dither);
+    return vec_to_ints(vec_floor(vec_clamp(shifted, vec(-limit), vec(limit))));
+}
+
+INLINE VecInt round_either(Vec value, Vec multiplier, float limit, bool dithered, Vec dither) {
+    return dithered ? round_dithered(value, multiplier, limit, dither)
+                    : round_nearest(value, multiplier, limit);
+}
