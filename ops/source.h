@@ -22,7 +22,7 @@ enum { SLOPE_MEAN, SLOPE_SCALE, SLOPE_OFFSET, SLOPE_TILT, SLOPE_ROWS };
 // Any part but the base may be absent.
 typedef struct {
     Rows base, norm, gate, slope, slope_input;
-    bool relu;
+    int relu; // a whole word, so that padding cannot leave most of a stale pointer beside it
 } Source;
 
 // Which parts a source has.

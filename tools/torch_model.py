@@ -219,6 +219,10 @@ class Network(nn.Module):
             module._modules.update(earlier._modules)
         parent._modules[leaf] = module
 
+    def operation_of(self, layer: str) -> tuple[Operation, list[str]]:
+        """A layer alone, and the names of its arguments."""
+        return next((step[1], step[2]) for step in self._steps if step[0] == layer)
+
     def forward(self, inputs: Tensor, labels: Tensor | None = None) -> Tensor:
         """The loss if there are labels, and otherwise the model's output."""
         values = {"input": inputs, "label": labels}

@@ -5,7 +5,7 @@
 // An operand that may be repeated over the pixels of a sample, or over the channels.
 typedef struct {
     Source source;
-    bool one_pixel, one_channel;
+    int one_pixel, one_channel;
 } Factor;
 
 // Stores the products, or else, if there is a table for them, their sum over each slot.

@@ -38,6 +38,7 @@ INLINE void ints_store(void *to, VecInt value, int lanes) {
 }
 INLINE Vec vec_load(const float *from, int lanes) { return (Vec)ints_load(from, lanes); }
 INLINE void vec_store(float *to, Vec value, int lanes) { ints_store(to, (VecInt)value, lanes); }
+INLINE VecInt ints_load_narrow(const int16_t *from) { return (VecInt)vmovl_s16(vld1_s16(from)); }
 INLINE void ints_store_narrow(int16_t *to, VecInt value, int lanes) {
     uint16x4_t narrow = vmovn_u32(value);
     copy_lanes(to, &narrow, lanes, sizeof(int16_t));

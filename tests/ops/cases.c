@@ -88,7 +88,7 @@ static const Case cases[] = {
     CASE("{1..70}x" ANY, 3, "relu\ndropout"),
     CASE(MANY_SLOTS "5", 1, "dropout rate=0.3"),
 
-    CASE(IMAGE ANY, 4, "scale by={0.17|-3}"),
+    CASE(SLOTS FEW, 4, "scale by={0.17|-3}\n{relu|batchnorm\nrelu}"),
     CASE(IMAGE ANY, 4, "leaky_relu slope={0.01|0.2}"),
     CASE(IMAGE ANY, 4, "gelu"),
     CASE(IMAGE ANY, 4, "silu"),
