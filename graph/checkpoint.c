@@ -1,8 +1,10 @@
 #include "graph/checkpoint.h"
 
 #include "runtime/text.h"
+#include "runtime/threads.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -14,6 +16,7 @@
 // The checksum is the header's first value, so its digits are always in the same place.
 static const char header_start[] = "{\"__metadata__\":{\"checksum\":\"";
 enum { CHECKSUM_OFFSET = 8 + sizeof header_start - 1, CHECKSUM_DIGITS = sizeof BLANK_CHECKSUM - 1 };
+enum { EAGERLY_WRITTEN = 1 << 20 };
 
 typedef struct {
     const Tensor *tensor;
@@ -60,20 +63,40 @@ static char *make_header(Pool *pool, const Entry *entries, int count, int64_t st
     return tensor_file_header(pool, all, stored, count, size);
 }
 
-static bool write_tensors(FILE *stream, Sha256Stream *hash, const State *state,
-                          const Entry *entries, int count, Error *error) {
-    float *values = NULL;
+typedef struct {
+    FILE *stream;
+    Sha256Stream *hash;
+    float *values;
+    size_t bytes;
+    int cause; // errno belongs to the thread that failed
+} Chunk;
+
+// Hashing, writing and the disk all work at once.
+static void store_chunk(void *context, int part, int thread) {
+    (void)thread;
+    Chunk *chunk = context;
+    if (part == 0)
+        sha256_add(chunk->hash, chunk->values, chunk->bytes);
+    else if (fwrite(chunk->values, 1, chunk->bytes, chunk->stream) != chunk->bytes)
+        chunk->cause = errno;
+    else if (chunk->bytes >= EAGERLY_WRITTEN)
+        sync_file_range(fileno(chunk->stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+static bool write_tensors(Chunk *chunk, const State *state, const Entry *entries, int count,
+                          Error *error) {
+    size_t largest = 0;
+    for (int i = 0; i < count; i++)
+        largest = max_size(largest, entries[i].tensor->size);
+    chunk->values = reallocate(NULL, largest, sizeof(float));
     bool read = true;
-    for (int i = 0; i < count && read && !ferror(stream); i++) {
-        size_t bytes = entries[i].tensor->size * sizeof(float);
-        values = reallocate(values, 1, bytes);
-        read = state_read(state, entries[i].section, entries[i].tensor, values, error);
-        if (read) {
-            sha256_add(hash, values, bytes);
-            fwrite(values, 1, bytes, stream);
-        }
+    for (int i = 0; i < count && read && !chunk->cause; i++) {
+        chunk->bytes = entries[i].tensor->size * sizeof(float);
+        read = state_read(state, entries[i].section, entries[i].tensor, chunk->values, error);
+        if (read)
+            run_tasks(2, store_chunk, chunk);
     }
-    free(values);
+    free(chunk->values);
     return read;
 }
 
@@ -84,15 +107,17 @@ bool checkpoint_write(FILE *stream, const char *name, const Snapshot *snapshot, 
     const Entry *entries = list_entries(&pool, snapshot->graph, snapshot->optimizer, &count);
     const char *header =
         make_header(&pool, entries, count, snapshot->step, snapshot->metadata, &header_size);
-    Sha256Stream *hash = sha256_begin();
-    sha256_add(hash, header, header_size);
-    fwrite(header, 1, header_size, stream);
-    bool read = write_tensors(stream, hash, snapshot->state, entries, count, error);
-    Sha256 checksum = sha256_end(hash);
+    Chunk chunk = {.stream = stream, .hash = sha256_begin()};
+    sha256_add(chunk.hash, header, header_size);
+    chunk.cause = fwrite(header, 1, header_size, stream) == header_size ? 0 : errno;
+    bool read = write_tensors(&chunk, snapshot->state, entries, count, error);
+    Sha256 checksum = sha256_end(chunk.hash);
     pool_release(&pool);
-    return read && ((!ferror(stream) && fseek(stream, CHECKSUM_OFFSET, SEEK_SET) == 0 &&
-                     fputs(checksum.hex, stream) >= 0 && fflush(stream) == 0) ||
-                    fail(error, "cannot write %s: %s", name, strerror(errno)));
+    if (!chunk.cause && (fseek(stream, CHECKSUM_OFFSET, SEEK_SET) != 0 ||
+                         fputs(checksum.hex, stream) < 0 || fflush(stream) != 0))
+        chunk.cause = errno;
+    return read &&
+           (!chunk.cause || fail(error, "cannot write %s: %s", name, strerror(chunk.cause)));
 }
 
 bool checkpoint_save(const char *path, const Graph *graph, const State *state,

@@ -10,7 +10,7 @@ enum {
     SECTION_ALIGNMENT = 4096,
     SECTION_STAGGER = 768,
     ZEROS_PER_UPLOAD = 1 << 20,
-    PERMUTED_TOGETHER = 16,
+    PERMUTED_TOGETHER = 64,
     DRAWN_TOGETHER = 4096,
 };
 
@@ -76,39 +76,61 @@ typedef struct {
     bool inwards;
 } Permutation;
 
-// Several of the first axis at a time, since that is the one that our layouts keep contiguous.
+// Where a position within the tensor's other axes lies in our layout.
+static size_t inner_offset(const Tensor *tensor, size_t position) {
+    size_t offset = 0;
+    for (int axis = tensor->rank - 1; axis > 0; position /= tensor->extents[axis--])
+        offset += position % tensor->extents[axis] * tensor->strides[axis];
+    return offset;
+}
+
+// Our layouts keep the first axis contiguous and PyTorch the others, so values cross in square
+// tiles that both sides touch in runs.
 static void permute(void *context, int index, int thread) {
     (void)thread;
     const Permutation *job = context;
     const Tensor *tensor = job->tensor;
     size_t inner = tensor->size / tensor->extents[0];
-    size_t first = (size_t)index * PERMUTED_TOGETHER;
-    size_t end = min_size(first + PERMUTED_TOGETHER, tensor->extents[0]);
-    for (size_t position = 0; position < inner; position++) {
-        size_t offset = 0;
-        size_t rest = position;
-        for (int axis = tensor->rank - 1; axis > 0; rest /= tensor->extents[axis--])
-            offset += rest % tensor->extents[axis] * tensor->strides[axis];
-        for (size_t outer = first; outer < end; outer++) {
-            void *theirs = job->theirs + (outer * inner + position) * sizeof(float);
-            void *ours = job->ours + offset + outer * tensor->strides[0];
-            memcpy(job->inwards ? ours : theirs, job->inwards ? theirs : ours, sizeof(float));
-        }
+    size_t across = divide_up(tensor->extents[0], PERMUTED_TOGETHER);
+    size_t first = index % across * PERMUTED_TOGETHER;
+    size_t start = index / across * PERMUTED_TOGETHER;
+    size_t rows = min_size(PERMUTED_TOGETHER, tensor->extents[0] - first);
+    size_t columns = min_size(PERMUTED_TOGETHER, inner - start);
+    size_t stride = tensor->strides[0];
+    char *theirs = job->theirs + (first * inner + start) * sizeof(float);
+    float tile[PERMUTED_TOGETHER][PERMUTED_TOGETHER + 1];
+    for (size_t row = 0; row < rows && job->inwards; row++)
+        memcpy(tile[row], theirs + row * inner * sizeof(float), columns * sizeof(float));
+    for (size_t column = 0; column < columns; column++) {
+        float *ours = job->ours + inner_offset(tensor, start + column) + first * stride;
+        if (job->inwards)
+            for (size_t row = 0; row < rows; row++)
+                ours[row * stride] = tile[row][column];
+        else
+            for (size_t row = 0; row < rows; row++)
+                tile[row][column] = ours[row * stride];
     }
+    for (size_t row = 0; row < rows && !job->inwards; row++)
+        memcpy(theirs + row * inner * sizeof(float), tile[row], columns * sizeof(float));
 }
 
 static bool transfer(const State *state, int section, Permutation job, Error *error) {
     Device *device = state->device;
-    size_t bytes = job.tensor->size * sizeof(float);
-    char *stored =
-        state->memory + state_section_offset(state, section) + job.tensor->offset * sizeof(float);
-    job.ours = reallocate(NULL, 1, bytes);
-    bool moved = job.inwards || device->download(device, job.ours, stored, bytes, error);
+    const Tensor *tensor = job.tensor;
+    size_t bytes = tensor->size * sizeof(float);
+    size_t inner = round_up_size(tensor->size / tensor->extents[0], PERMUTED_TOGETHER);
+    void *stored =
+        state->memory + state_section_offset(state, section) + tensor->offset * sizeof(float);
+    float *staged = device->target == ON_CUDA ? reallocate(NULL, 1, bytes) : NULL;
+    job.ours = staged ? staged : stored;
+    bool moved = !staged || job.inwards || device->download(device, staged, stored, bytes, error);
     if (moved)
-        run_tasks(divide_up(job.tensor->extents[0], PERMUTED_TOGETHER), permute, &job);
-    if (job.inwards)
-        moved = device->upload(device, stored, job.ours, bytes, error);
-    free(job.ours);
+        run_tasks(divide_up(tensor->extents[0], PERMUTED_TOGETHER) *
+                      (int)(inner / PERMUTED_TOGETHER),
+                  permute, &job);
+    if (staged && job.inwards)
+        moved = device->upload(device, stored, staged, bytes, error);
+    free(staged);
     return moved;
 }
 

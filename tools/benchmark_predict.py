@@ -4,11 +4,13 @@
     python tools/benchmark_predict.py models/unet.cfg --images 2000
 
 Both sides do the whole job: read the checkpoint and an array of images, and write the raw outputs
-or compute the loss and accuracy. dettrain's time includes starting its process. PyTorch's leaves
-out starting Python and importing it, and takes the faster memory format.
+or compute the loss and accuracy. dettrain's time includes starting its process. PyTorch takes the
+faster memory format, and starting Python and importing it are timed apart.
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -89,6 +91,8 @@ def main() -> None:
                 f"{command} of {arguments.images}: dettrain {ours:.3f} s, PyTorch {theirs:.3f} s, "
                 f"{theirs / ours:.2f}x"
             )
+        start = partial(subprocess.run, [sys.executable, "-c", "import torch"], check=True)
+        print(f"starting PyTorch, not counted above: {seconds(start, 1):.3f} s")
         if "predict" in arguments.commands:
             reference = np.load(folder / "torch.npy")
             gap = np.linalg.norm(np.load(folder / "ours.npy") - reference) / np.linalg.norm(

@@ -44,9 +44,10 @@ static Scores total_scores(const Tally *tally) {
     scores.scores[0] = (Score){"loss", tally->loss, NULL};
     for (int i = 0; i < options->count; i++) {
         MetricValue value = metrics_value(tally->metrics, options->wanted[i]);
-        if (value.by_class)
-            value.by_class = pool_copy(&experiment->pool, value.by_class,
-                                       experiment->info->classes * sizeof(double));
+        bool named = value.classes == experiment->info->classes;
+        value.by_class =
+            named ? pool_copy(&experiment->pool, value.by_class, value.classes * sizeof(double))
+                  : NULL;
         scores.scores[1 + i] =
             (Score){metric_name(options->wanted[i]), value.overall, value.by_class};
     }

@@ -42,6 +42,11 @@ bool experiment_for_replay(Experiment *experiment, const TensorFile *checkpoint,
 // files are the data, without labels. Otherwise paths are found as above.
 bool experiment_for_evaluation(Experiment *experiment, const Arguments *arguments, Error *error);
 
+// What all of those share: the overrides, the device and the data. `fitted` is as in
+// DatasetOptions.
+bool experiment_open_data(Experiment *experiment, const Arguments *arguments, const char *fitted,
+                          Error *error);
+
 void experiment_close(Experiment *experiment);
 
 // For a graph that is not trained.

@@ -213,7 +213,7 @@ static void write_page(Layout *layout) {
     if (findings && findings->classes) {
         html(layout->page, "<figure%s>", findings->classes > 4 ? " class=wide" : "");
         write_confusion(layout->page, findings);
-        if (report->validation->count > 1)
+        if (report->validation->scores[1].by_class)
             write_class_scores(layout->page, findings, report->validation);
         html(layout->page, "</figure>");
     }
