@@ -3,6 +3,8 @@
 #include "tools/dettrain/dot.h"
 #include "tools/dettrain/run/row.h"
 
+#include <sys/resource.h>
+
 typedef struct {
     size_t parameters;
     double operations;
@@ -75,6 +77,19 @@ static json_t *launches_json(const Recording *recording) {
     return json;
 }
 
+// A run's peak resident memory. This process holds the data and the plan already; a run adds the
+// model if it is on the CPU, and the two copies through which a tensor is initialised or saved.
+static size_t process_bytes(const Experiment *experiment, const Program *program) {
+    size_t largest = 0;
+    for (int i = 0; i < experiment->graph->tensor_count; i++)
+        largest = max_size(largest, experiment->graph->tensors[i]->size * sizeof(float));
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    size_t model = state_bytes(&experiment->state) + program_bytes(program);
+    return (size_t)usage.ru_maxrss * 1024 + 2 * largest +
+           (experiment->device->target == ON_CUDA ? 0 : model);
+}
+
 static void print_json(const Experiment *experiment, const Program *program, const Cost *costs) {
     const Graph *graph = experiment->graph;
     json_t *layers = json_array();
@@ -82,7 +97,8 @@ static void print_json(const Experiment *experiment, const Program *program, con
         json_array_append_new(layers, layer_json(graph->layers[i], costs[i]));
     size_t state = state_bytes(&experiment->state);
     json_t *memory =
-        json_pack("{s:I, s:I, s:I, s:I}", "total_bytes",
+        json_pack("{s:I, s:I, s:I, s:I, s:I}", "process_bytes",
+                  (json_int_t)process_bytes(experiment, program), "total_bytes",
                   (json_int_t)(state + program_bytes(program)), "state_bytes", (json_int_t)state,
                   "arena_bytes", (json_int_t)program->plan.region_bytes[REGION_ARENA], "live_bytes",
                   (json_int_t)program->plan.live_bytes);
@@ -130,6 +146,8 @@ static void print_table(const Experiment *experiment, const Program *program, co
            mebibytes(state + program_bytes(program)), mebibytes(state),
            mebibytes(program->plan.region_bytes[REGION_ARENA]),
            mebibytes(program->plan.live_bytes));
+    printf("process     about %.0f MiB of host memory, with the data and the program\n",
+           mebibytes(process_bytes(experiment, program)));
     printf("schedule    %d launches on %d stream%s with %d events\ndevice      %s\n",
            program->recording.launch_count, experiment->device->streams,
            experiment->device->streams == 1 ? "" : "s", program->recording.event_count,
