@@ -1,4 +1,6 @@
 // Ties, extreme values and batch mates.
+#include "ops/dropout/philox.h"
+#include "runtime/text.h"
 #include "tests/ops/reference/reference.h"
 
 #include <math.h>
@@ -55,6 +57,75 @@ TEST(cross_entropy_takes_logits_of_ten_thousand) {
     trial_close(trial);
 }
 
+TEST(one_hot_rows_give_what_indices_give) {
+    const char *model = "softmax_xent input label smoothing=0.1";
+    Shape shape = {2, 7, 9, 5};
+    Trial *indexed = open_loss(model, LABELS_CLASSES, 3, shape);
+    Trial *one_hot = open_loss(model, LABELS_PROBABILITIES, 3, shape);
+    for (size_t i = 0; i < 3 * shape_size(shape); i++) {
+        size_t row = i / 5;
+        indexed->labels[row] = (float)(row * row % 5);
+        one_hot->labels[i] = i % 5 == row * row % 5;
+        one_hot->inputs[i] = indexed->inputs[i] *= i % 2 ? 1e4F : 1;
+    }
+    assert_same_bits(one_hot, trial_run_everywhere(indexed), (Backend){0},
+                     trial_run_everywhere(one_hot));
+    trial_close(indexed);
+    trial_close(one_hot);
+}
+
+static const char *const losses[] = {"softmax_xent input label", "sigmoid_xent input label",
+                                     "dice_loss input label", "mse input label"};
+
+REPEATED_TEST(a_batch_of_ignored_labels_has_no_loss_or_gradient, COUNT_OF(losses)) {
+    Trial *trial = open_loss(losses[_i], LABELS_CLASSES, 2, (Shape){2, 3, 3, 2});
+    fill(trial->labels, 18, -1);
+    Outcome got = trial_run_everywhere(trial);
+    ck_assert_ptr_null(got.fault);
+    ck_assert_float_eq(*field_values(got, "loss"), 0);
+    for (int i = 0; i < 36; i++)
+        ck_assert_float_eq(field_values(got, "input.gradient")[i], 0);
+    trial_close(trial);
+}
+
+TEST(class_weights_may_be_many) {
+    enum { CLASSES = 600 };
+    const char *words[CLASSES];
+    for (int i = 0; i < CLASSES; i++)
+        words[i] = pool_format(test_pool(), "%d", 1 + i % 7);
+    const char *model = pool_format(test_pool(), "softmax_xent input label class_weights=%s",
+                                    join_words(test_pool(), words, CLASSES, ","));
+    Trial *trial = open_loss(model, LABELS_PROBABILITIES, 3, (Shape){0, 1, 1, CLASSES});
+    assert_near_reference(trial, trial_run_everywhere(trial), 1e-5);
+    trial_close(trial);
+}
+
+REPEATED_TEST(huge_inputs_saturate, 6) {
+    const char *models[] = {"sigmoid", "tanh",    "silu",
+                            "gelu",    "softmax", "sigmoid_xent input label"};
+    Trial *trial =
+        open_loss(models[_i], _i == 5 ? LABELS_CLASSES : LABELS_NONE, 4, (Shape){0, 1, 1, 9});
+    for (int i = 0; i < 36; i++)
+        trial->inputs[i] *= i % 3 ? 1 : 100;
+    assert_near_reference(trial, trial_run_everywhere(trial), 1e-5);
+    for (int i = 0; i < 36; i++)
+        trial->inputs[i] *= 1e30F;
+    ck_assert_ptr_null(trial_run_everywhere(trial).fault);
+    trial_close(trial);
+}
+
+TEST(philox_in_lanes_is_that_of_random123) {
+    TestRandom random = {1};
+    for (int i = 0; i < 1000; i++) {
+        RandomKey key = random_key(i, "lanes");
+        uint64_t step = draw_bits(&random);
+        uint32_t index = (uint32_t)draw_bits(&random);
+        RandomBits expected = random_bits(key, step, index);
+        RandomLanes got = random_lanes(key, step, index);
+        ck_assert_mem_eq(got.word, expected.word, sizeof expected.word);
+    }
+}
+
 TEST(a_loss_over_a_million_pixels_has_the_same_bits_everywhere) {
     Trial *trial =
         open_loss("softmax_xent input label", LABELS_CLASSES, 16, (Shape){2, 256, 256, 2});
@@ -74,6 +145,9 @@ TEST(a_loss_over_a_million_pixels_has_the_same_bits_everywhere) {
 static const char *const networks[] = {
     "conv filters=20 size=3\nbatchnorm\na = relu\nmaxpool size=2\ndeconv filters=7 size=2\n"
     "concat a deconv_1\nconv filters=9 size=3 groups=3\nflatten\ny = dense units=5",
+    "conv filters=20 size=3\nconv filters=20 size=3 groups=20\ngroupnorm groups=4\na = "
+    "gelu\nglobalpool\n"
+    "b = softmax\nmul a b\ndropout\navgpool size=2\ny = upsample like=input mode=bilinear",
 };
 
 REPEATED_TEST(evaluation_does_not_depend_on_batch_mates, COUNT_OF(networks)) {
