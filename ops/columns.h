@@ -30,7 +30,23 @@ INLINE void open_columns(Columns *columns, const float *data, int stride, int ch
 }
 
 #ifdef BLOCKED_COLUMNS
+// Two classes are so common, and fill so little of a block, that they go round it.
+INLINE bool holds_pairs(const Columns *columns) {
+    return columns->channels == 2 && columns->stride == 2 && columns->lanes == LANES;
+}
+
 static __attribute__((noinline, unused)) void load_block(Columns *columns, int first) {
+    columns->held = first;
+    if (holds_pairs(columns)) {
+        const float *restrict from = columns->first;
+        float pair[2][LANES];
+        for (int i = 0; i < LANES; i++) {
+            pair[0][i] = from[2 * i];
+            pair[1][i] = from[2 * i + 1];
+        }
+        memcpy(columns->block, pair, sizeof pair);
+        return;
+    }
     int count = min_int(LANES, columns->channels - first);
     Vec block[LANES];
     UNROLLED
@@ -39,10 +55,19 @@ static __attribute__((noinline, unused)) void load_block(Columns *columns, int f
                             count);
     vec_transpose(block);
     memcpy(columns->block, block, sizeof block);
-    columns->held = first;
 }
 
 static __attribute__((noinline, unused)) void store_block(Columns *columns, int first, int count) {
+    if (holds_pairs(columns)) {
+        float *restrict to = columns->first;
+        float pair[2][LANES];
+        memcpy(pair, columns->block, sizeof pair);
+        for (int i = 0; i < LANES; i++) {
+            to[2 * i] = pair[0][i];
+            to[2 * i + 1] = pair[1][i];
+        }
+        return;
+    }
     Vec block[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++)

@@ -37,27 +37,38 @@ INLINE Vec derivative_at(ActivationKind kind, float slope, Vec at) {
     }
 }
 
-INLINE void activate_rows(const ActivationArguments *args, Tile tile, bool backward) {
-    // Going forwards the values may be a gradient, that of a scale.
-    Reader values = backward ? open_activation_reader(&args->values, tile.channel, tile.lanes)
-                             : open_reader(&args->values, tile.channel, tile.lanes);
-    Reader gradient = open_reader(&args->gradient, tile.channel, tile.lanes);
+// Goes backwards if there is a gradient.
+INLINE void activate_rows(const ActivationArguments *args, Tile tile, const Reader *values,
+                          const Reader *gradient) {
     Activation activation = args->activation;
     Writer writer = open_writer();
+    tile.lanes = values->lanes;
     for (int i = 0; i < tile.rows; i++) {
-        Vec value = read_row(&values, tile.offset + i);
+        Vec value = read_row(values, tile.offset + i);
         // Sigmoid and tanh would turn an infinity into 1.
-        writer.guard = vec_guard(writer.guard, value);
+        writer.guard = writer.guard + (value - value);
         write_row(&args->sink, &writer, tile, i,
-                  backward ? read_row(&gradient, tile.offset + i) *
+                  gradient ? read_row(gradient, tile.offset + i) *
                                  derivative_at(activation.kind, activation.slope, value)
                            : activation_at(activation.kind, activation.slope, value));
     }
     close_writer(&args->sink, &writer, tile);
 }
 
-TILE_KERNEL(activation_forward, ActivationArguments) { activate_rows(args, tile, false); }
-TILE_KERNEL(activation_backward, ActivationArguments) { activate_rows(args, tile, true); }
+// The values may be a gradient, that of a scale.
+TILE_KERNEL(activation_forward, ActivationArguments) {
+    Reader values = open_reader(&args->values, tile.channel, tile.lanes);
+    IF_FORM(values, 0, activate_rows(args, tile, &values, NULL))
+    IF_FORM(values, HAS_NORM, activate_rows(args, tile, &values, NULL))
+    activate_rows(args, tile, &values, NULL);
+}
+
+TILE_KERNEL(activation_backward, ActivationArguments) {
+    Reader values = open_activation_reader(&args->values, tile.channel, tile.lanes);
+    Reader gradient = open_reader(&args->gradient, tile.channel, tile.lanes);
+    IF_FORM(gradient, 0, (values.lanes = LANES, activate_rows(args, tile, &values, &gradient)))
+    activate_rows(args, tile, &values, &gradient);
+}
 
 // Its input is stored, so it has been checked, and finite logits give finite probabilities.
 TILE_KERNEL(softmax_forward, SoftmaxArguments) {

@@ -2,6 +2,9 @@
 #include "ops/upsample/upsample_kernels.h"
 #include "ops/window_options.h"
 
+// One GPU thread adds a whole block.
+enum { LARGEST_BLOCK_SIDE = 4 };
+
 static int common_divisor(int a, int b) { return b ? common_divisor(b, a % b) : a; }
 
 // False if the positions along the axis do not fit in 31 bits.
@@ -54,6 +57,9 @@ static bool configure(Layer *layer, const OpContext *context) {
     }
     layer->shape = (Shape){input.axes, plan->stretch[AXIS_Y].outputs, plan->stretch[AXIS_X].outputs,
                            input.channels};
+    // Halfway back, the gradient has the input's height and the output's width.
+    if ((double)context->batch * input.height * layer->shape.width * input.channels >= INT32_MAX)
+        return fail_layer(layer, context, "upsample: a batch passes the limit of 2^31 values");
     return true;
 }
 
@@ -77,13 +83,18 @@ static void backward(Builder *builder, Node *node) {
     UpsampleArguments plan = *(UpsampleArguments *)node->layer->parameters;
     Value *gradient = node->output_gradient;
     Shape shape = node->inputs[0]->shape;
-    if (shape.axes == 2) {
+    bool blocks = !plan.bilinear;
+    for (int axis = 0; axis < 2; axis++)
+        blocks &= plan.stretch[axis].step.value == 1 &&
+                  plan.stretch[axis].unit.value <= LARGEST_BLOCK_SIDE;
+    if (shape.axes == 2 && !blocks) {
         plan.axis = AXIS_Y;
         gradient = resample(builder, &upsample_backward, plan, gradient,
                             (Shape){2, shape.height, gradient->shape.width, shape.channels});
     }
     plan.axis = AXIS_X;
-    node->input_gradients[0] = resample(builder, &upsample_backward, plan, gradient, shape);
+    node->input_gradients[0] = resample(
+        builder, blocks ? &upsample_blocks_backward : &upsample_backward, plan, gradient, shape);
 }
 
 const Op upsample_op = {.name = "upsample",

@@ -27,10 +27,11 @@ INLINE Vec blend(const UpsampleArguments *args, const Reader *reader, size_t cor
                    fraction_past(down, y, row));
 }
 
-TILE_KERNEL(upsample_forward, UpsampleArguments) {
+INLINE void stretch_rows(const UpsampleArguments *args, Tile tile, const Reader *reader,
+                         bool bilinear) {
     Stretch down = args->stretch[AXIS_Y];
     Stretch across = args->stretch[AXIS_X];
-    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    tile.lanes = reader->lanes;
     Writer writer = open_writer();
     for (int i = 0; i < tile.rows;) {
         int y = quotient(tile.row + i, args->width);
@@ -40,11 +41,22 @@ TILE_KERNEL(upsample_forward, UpsampleArguments) {
              x++, i++) {
             int column = quotient(place_of(across, x), across.unit);
             write_row(&args->sink, &writer, tile, i,
-                      args->bilinear ? blend(args, &reader, line + column, y, x, row, column)
-                                     : read_row(&reader, line + column));
+                      bilinear ? blend(args, reader, line + column, y, x, row, column)
+                               : read_row(reader, line + column));
         }
     }
     close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(upsample_forward, UpsampleArguments) {
+    Reader reader = open_activation_reader(&args->source, tile.channel, tile.lanes);
+    if (args->bilinear) {
+        IF_ACTIVATION(reader, stretch_rows(args, tile, &reader, true))
+        stretch_rows(args, tile, &reader, true);
+    } else {
+        IF_ACTIVATION(reader, stretch_rows(args, tile, &reader, false))
+        stretch_rows(args, tile, &reader, false);
+    }
 }
 
 // The first output that lies at or past an input.
@@ -56,13 +68,13 @@ INLINE int first_from(Stretch stretch, int input) {
 }
 
 // A gather along one axis: each position adds its share of the outputs that read it, in order.
-TILE_KERNEL(upsample_backward, UpsampleArguments) {
-    bool down = args->axis == AXIS_Y;
+INLINE void shorten_rows(const UpsampleArguments *args, Tile tile, const Reader *reader,
+                         bool down) {
     Stretch stretch = down ? args->stretch[AXIS_Y] : args->stretch[AXIS_X];
     size_t long_width = args->stretch[AXIS_X].outputs;
     size_t height = down ? stretch.outputs : args->stretch[AXIS_Y].inputs;
     size_t apart = down ? long_width : 1;
-    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    tile.lanes = reader->lanes;
     Writer writer = open_writer();
     for (int i = 0; i < tile.rows; i++) {
         int y = quotient(tile.row + i, args->width);
@@ -76,9 +88,55 @@ TILE_KERNEL(upsample_backward, UpsampleArguments) {
             float share = !args->bilinear ? 1
                           : at < middle   ? fraction_past(stretch, at, input - 1)
                                           : 1 - fraction_past(stretch, at, input);
-            sum = vec_fma(read_row(&reader, line + at * apart), vec(share), sum);
+            sum = vec_fma(read_row(reader, line + at * apart), vec(share), sum);
         }
         write_row(&args->sink, &writer, tile, i, sum);
     }
     close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(upsample_backward, UpsampleArguments) {
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    if (args->axis == AXIS_Y) {
+        IF_FORM(reader, 0, shorten_rows(args, tile, &reader, true))
+        shorten_rows(args, tile, &reader, true);
+    } else {
+        IF_FORM(reader, 0, shorten_rows(args, tile, &reader, false))
+        shorten_rows(args, tile, &reader, false);
+    }
+}
+
+// Nearest by small whole factors does both axes at once, in the same order.
+INLINE void sum_blocks(const UpsampleArguments *args, Tile tile, const Reader *reader, int tall,
+                       int wide) {
+    size_t long_width = args->stretch[AXIS_X].outputs;
+    size_t image = (size_t)tile.sample * args->stretch[AXIS_Y].outputs * long_width;
+    Writer writer = open_writer();
+    tile.lanes = reader->lanes;
+    for (int i = 0; i < tile.rows; i++) {
+        size_t y = quotient(tile.row + i, args->width);
+        size_t corner =
+            image + y * tall * long_width + (tile.row + i - y * args->width.value) * wide;
+        Vec sum = vec(0);
+        for (int column = 0; column < wide; column++) {
+            Vec part = vec(0);
+            for (int row = 0; row < tall; row++)
+                part = part + read_row(reader, corner + row * long_width + column);
+            sum = sum + part;
+        }
+        write_row(&args->sink, &writer, tile, i, sum);
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(upsample_blocks_backward, UpsampleArguments) {
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    int tall = args->stretch[AXIS_Y].unit.value;
+    int wide = args->stretch[AXIS_X].unit.value;
+    if (SPECIALIZES_LOOPS && tall == 2 && wide == 2) {
+        IF_FORM(reader, 0, sum_blocks(args, tile, &reader, 2, 2))
+        sum_blocks(args, tile, &reader, 2, 2);
+    } else {
+        sum_blocks(args, tile, &reader, tall, wide);
+    }
 }

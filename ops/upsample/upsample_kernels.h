@@ -20,4 +20,4 @@ typedef struct {
     Sink sink;
 } UpsampleArguments;
 
-extern const Kernel upsample_forward, upsample_backward;
+extern const Kernel upsample_forward, upsample_backward, upsample_blocks_backward;
