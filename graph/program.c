@@ -62,7 +62,11 @@ size_t program_bytes(const Program *program) {
 
 bool program_load(Program *program, const State *state, Error *error) {
     Device *device = program->device;
-    program->memory = device->allocate(device, program_bytes(program));
+    const Program *lender = program->lender;
+    if (lender && lender->plan.region_bytes[REGION_ARENA] < program_bytes(program))
+        lender = program->lender = NULL;
+    program->memory = lender ? lender->builder.bases[REGION_ARENA]
+                             : device->allocate(device, program_bytes(program));
     if (!program->memory)
         return fail(error, "%s has no room for a step's %zu MiB", device->name,
                     program_bytes(program) >> 20);
@@ -75,7 +79,7 @@ bool program_load(Program *program, const State *state, Error *error) {
 void program_close(Program *program) {
     if (program->replay)
         program->device->replay_close(program->replay);
-    if (program->memory)
+    if (program->memory && !program->lender)
         program->device->release(program->device, program->memory, program_bytes(program));
     pool_release(&program->pool);
     *program = (Program){0};

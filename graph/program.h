@@ -17,7 +17,7 @@ typedef struct {
 // backward pass, or the number of launches if there is none.
 typedef int BuildProgram(Builder *builder, void *context);
 
-typedef struct {
+typedef struct Program {
     Pool pool;
     Device *device;
     ProgramOptions options;
@@ -27,6 +27,9 @@ typedef struct {
     MemoryPlan plan;
     Builder builder; // its launches have real pointers once the program is loaded
     Recording recording;
+    // May be set before loading: a program that stays idle for this one's life. Its arena, which
+    // holds nothing between steps, is used if it is large enough.
+    const struct Program *lender;
     char *memory;
     Replay *replay;
 } Program;

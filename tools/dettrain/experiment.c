@@ -178,6 +178,7 @@ static bool check_memory(Experiment *experiment, const Step *step, Error *error)
 }
 
 bool experiment_start_training(Experiment *experiment, Step *step, Error *error) {
+    experiment->training = step;
     experiment->loss_sums = POOL_NEW(&experiment->pool, double, loss_sum_count(experiment->graph));
     return check_memory(experiment, step, error) &&
            state_allocate(&experiment->state, experiment->graph, error) &&

@@ -154,6 +154,8 @@ static bool infer_stretch(Pass *pass, Error *error) {
     if (graph)
         step_plan(&pass->step,
                   (ProgramOptions){.batch = stretch.batch, .bits = experiment->train.bits});
+    if (experiment->training && experiment->training->pending == 0)
+        pass->step.program.lender = &experiment->training->program;
     bool going = graph && step_load(&pass->step, error);
     for (int done = 0; going && done < stretch.count; done += stretch.batch)
         going = infer_batch(pass, stretch.first + done,
