@@ -29,7 +29,8 @@ TILE_KERNEL(link_rows, ListArguments) {
     for (int row = first + count - 1; row >= first; row--) {
         int index = read_index(&args->indices, row, args->sink.fault);
         if (index >= 0) {
-            args->next[row] = heads[index];
+            // A launch that is timed alone finds its own heads again, and must not close a loop.
+            args->next[row] = heads[index] > row + 1 ? heads[index] : 0;
             heads[index] = row + 1;
         }
     }
