@@ -2,7 +2,8 @@
 """Times single ops beside PyTorch's, forwards plus backwards, at a small and a large size.
 
 Ours is the sum of the layer's launches in `dettrain bench --profile`. PyTorch's is the faster of
-its two memory layouts, in fp32. The status is 1 if an op is slower than PyTorch's.
+its two memory layouts, in fp32. Each is the best of two medians.
+The status is 1 if an op is slower than PyTorch's.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from command import Plan, dettrain_json, read_plan
 from torch_model import Network, channels_first
 
 INDICES = 1000
-SECONDS = 0.03
+ROUNDS = 2
+SECONDS = 0.01
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 Sizes = tuple[tuple[int, ...], tuple[int, ...]]
@@ -125,17 +127,22 @@ def torch_ms(plan: Plan, given: dict[str, Tensor], channels_last: bool) -> float
     return statistics.median(times) * 1000
 
 
+def our_ms(model: Path, threads: int) -> float:
+    options = ("--profile", "--seconds=0.01", "--device=cpu", f"--threads={threads}")
+    launches = dettrain_json("bench", model, *options)["profile"]
+    return float(sum(launch["ms"] for launch in launches if launch["layer"] == "y"))
+
+
 def is_no_slower(case: Case, threads: int) -> bool:
     cells, slower = [], False
     for size in case.sizes:
+        ours = theirs = float("inf")
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "model.cfg")
             given, plan = write_model(case, size, model), read_plan(model)
-            timed = dettrain_json(
-                "bench", model, "--profile", "--seconds=0.01", "--device=cpu", "--threads", threads
-            )
-        ours = sum(launch["ms"] for launch in timed["profile"] if launch["layer"] == "y")
-        theirs = min(torch_ms(plan, given, channels_last) for channels_last in (False, True))
+            for _ in range(ROUNDS):
+                ours = min(ours, our_ms(model, threads))
+                theirs = min(theirs, *(torch_ms(plan, given, last) for last in (False, True)))
         cells.append(f"{ours:.3f} | {theirs:.3f}")
         slower |= ours > theirs
     print(f"| {case.name} | {' | '.join(cells)} |{' slower' * slower}", flush=True)

@@ -22,8 +22,12 @@ static bool plan_stretch(Stretch *stretch, int inputs, int64_t outputs, bool bil
     int halves = bilinear && !corners ? 2 : 1;
     if ((outputs + 2) * step + unit > INT32_MAX / 2)
         return false;
-    *stretch = (Stretch){inputs, (int)outputs, (int)start, divisor_of((int)step * halves),
-                         divisor_of((int)unit * halves)};
+    *stretch = (Stretch){inputs,
+                         (int)outputs,
+                         (int)start,
+                         divisor_of((int)step * halves),
+                         divisor_of((int)unit * halves),
+                         1 / (float)(unit * halves)};
     return true;
 }
 

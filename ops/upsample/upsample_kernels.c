@@ -8,23 +8,23 @@ INLINE int place_of(Stretch stretch, int output) {
 INLINE float fraction_past(Stretch stretch, int output, int input) {
     int past =
         input + 1 < stretch.inputs ? place_of(stretch, output) - input * stretch.unit.value : 0;
-    return (float)past * (1 / (float)stretch.unit.value);
+    return (float)past * stretch.inverse_unit;
 }
 
-INLINE Vec between(Vec first, Vec second, float fraction) {
-    return vec_fma(vec(fraction), second - first, first);
+// Two neighbours on a line of the input, which serve several outputs in turn.
+typedef struct {
+    Vec first, rise;
+} Ramp;
+
+INLINE Ramp read_ramp(const Reader *reader, size_t row, bool has_next) {
+    Vec first = read_row(reader, row);
+    Ramp ramp = {first, read_row(reader, row + has_next) - first};
+    return ramp;
 }
 
-INLINE Vec blend(const UpsampleArguments *args, const Reader *reader, size_t corner, int y, int x,
-                 int row, int column) {
-    Stretch down = args->stretch[AXIS_Y];
-    Stretch across = args->stretch[AXIS_X];
-    size_t below = corner + (row + 1 < down.inputs ? across.inputs : 0);
-    int right = column + 1 < across.inputs;
-    float fraction = fraction_past(across, x, column);
-    return between(between(read_row(reader, corner), read_row(reader, corner + right), fraction),
-                   between(read_row(reader, below), read_row(reader, below + right), fraction),
-                   fraction_past(down, y, row));
+INLINE Vec blend(Ramp above, Ramp below, float across, float down) {
+    Vec top = vec_fma(vec(across), above.rise, above.first);
+    return vec_fma(vec(down), vec_fma(vec(across), below.rise, below.first) - top, top);
 }
 
 INLINE void stretch_rows(const UpsampleArguments *args, Tile tile, const Reader *reader,
@@ -37,11 +37,20 @@ INLINE void stretch_rows(const UpsampleArguments *args, Tile tile, const Reader 
         int y = quotient(tile.row + i, args->width);
         int row = quotient(place_of(down, y), down.unit);
         size_t line = ((size_t)tile.sample * down.inputs + row) * across.inputs;
-        for (int x = tile.row + i - y * across.outputs; x < across.outputs && i < tile.rows;
-             x++, i++) {
+        size_t next_line = line + (row + 1 < down.inputs ? across.inputs : 0);
+        float fraction = fraction_past(down, y, row);
+        Ramp above = {vec(0), vec(0)};
+        Ramp below = above;
+        for (int x = tile.row + i - y * across.outputs, held = -1;
+             x < across.outputs && i < tile.rows; x++, i++) {
             int column = quotient(place_of(across, x), across.unit);
+            if (bilinear && column != held) {
+                above = read_ramp(reader, line + column, column + 1 < across.inputs);
+                below = read_ramp(reader, next_line + column, column + 1 < across.inputs);
+                held = column;
+            }
             write_row(&args->sink, &writer, tile, i,
-                      bilinear ? blend(args, reader, line + column, y, x, row, column)
+                      bilinear ? blend(above, below, fraction_past(across, x, column), fraction)
                                : read_row(reader, line + column));
         }
     }
@@ -67,30 +76,52 @@ INLINE int first_from(Stretch stretch, int input) {
     return min_int(stretch.outputs, quotient(distance + stretch.step.value - 1, stretch.step));
 }
 
+// The outputs that read an input: from `first` as their second neighbour, from `middle` as their
+// first.
+typedef struct {
+    int input, first, middle, end;
+} Readers;
+
+INLINE Readers readers_of(Stretch stretch, int input) {
+    Readers readers = {input, first_from(stretch, input - 1), first_from(stretch, input),
+                       first_from(stretch, input + 1)};
+    return readers;
+}
+
+INLINE Vec gather_shares(const Reader *reader, Stretch stretch, bool bilinear, Readers readers,
+                         size_t line, size_t apart) {
+    Vec sum = vec(0);
+    for (int at = readers.first; bilinear && at < readers.middle; at++)
+        sum = vec_fma(read_row(reader, line + at * apart),
+                      vec(fraction_past(stretch, at, readers.input - 1)), sum);
+    for (int at = readers.middle; at < readers.end; at++)
+        sum = vec_fma(read_row(reader, line + at * apart),
+                      vec(bilinear ? 1 - fraction_past(stretch, at, readers.input) : 1), sum);
+    return sum;
+}
+
 // A gather along one axis: each position adds its share of the outputs that read it, in order.
 INLINE void shorten_rows(const UpsampleArguments *args, Tile tile, const Reader *reader,
                          bool down) {
     Stretch stretch = down ? args->stretch[AXIS_Y] : args->stretch[AXIS_X];
     size_t long_width = args->stretch[AXIS_X].outputs;
-    size_t height = down ? stretch.outputs : args->stretch[AXIS_Y].inputs;
-    size_t apart = down ? long_width : 1;
-    tile.lanes = reader->lanes;
+    size_t image =
+        tile.sample * long_width * (down ? stretch.outputs : args->stretch[AXIS_Y].inputs);
     Writer writer = open_writer();
-    for (int i = 0; i < tile.rows; i++) {
+    tile.lanes = reader->lanes;
+    for (int i = 0; i < tile.rows;) {
         int y = quotient(tile.row + i, args->width);
         int x = tile.row + i - y * args->width.value;
-        int input = down ? y : x;
-        size_t line = tile.sample * height * long_width + (down ? (size_t)x : y * long_width);
-        int middle = first_from(stretch, input);
-        int end = first_from(stretch, input + 1);
-        Vec sum = vec(0);
-        for (int at = args->bilinear ? first_from(stretch, input - 1) : middle; at < end; at++) {
-            float share = !args->bilinear ? 1
-                          : at < middle   ? fraction_past(stretch, at, input - 1)
-                                          : 1 - fraction_past(stretch, at, input);
-            sum = vec_fma(read_row(reader, line + at * apart), vec(share), sum);
+        Readers readers = readers_of(stretch, down ? y : x);
+        for (; x < args->width.value && i < tile.rows; x++, i++) {
+            write_row(&args->sink, &writer, tile, i,
+                      gather_shares(reader, stretch, args->bilinear, readers,
+                                    down ? image + x : image + y * long_width,
+                                    down ? long_width : 1));
+            Readers next = {x + 1, readers.middle, readers.end,
+                            down ? 0 : first_from(stretch, x + 2)};
+            readers = down ? readers : next;
         }
-        write_row(&args->sink, &writer, tile, i, sum);
     }
     close_writer(&args->sink, &writer, tile);
 }

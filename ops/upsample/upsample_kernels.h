@@ -8,6 +8,7 @@
 typedef struct {
     int inputs, outputs, start;
     Divisor step, unit;
+    float inverse_unit;
 } Stretch;
 
 // Each kernel's grid is that of the tensor that it writes, whose width is `width`.

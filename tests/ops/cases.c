@@ -84,6 +84,7 @@ static const Case cases[] = {
          "like=input mode=" MODE),
     CASE(SLOTS FEW, 8, "small = maxpool size={1..9}x{2..9}\nupsample input like=small mode=" MODE),
     CASE(SIGNAL FEW, 6, "avgpool size={2..5}\nupsample {like=input|scale=3} mode=" MODE),
+    CASE(IMAGE ANY, 4, "upsample scale=2\n{relu|scale by=2}"),
     CASE(IMAGE ANY, 6, "dropout rate={0|0.1|0.5|0.9}"),
     CASE("{1..70}x" ANY, 3, "relu\ndropout"),
     CASE(MANY_SLOTS "5", 1, "dropout rate=0.3"),
