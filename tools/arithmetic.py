@@ -7,14 +7,14 @@ float32, samples x channels x height x width.
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional, grad
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 F32 = np.float32
 WORD = 0xFFFFFFFF
 SLOT = 128

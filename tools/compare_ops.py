@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from arithmetic import Array
 from command import CommandError, dettrain, read_plan
 from torch_model import Network, channels_first
 
@@ -85,6 +86,7 @@ def write_case(folder: Path, lines: str, seed: int) -> tuple[Path, torch.Tensor,
     if "embedding" in lines:
         inputs = draws.integers(9, size=(*shape, 1)).astype(np.float32)
     data = "classes = 3"
+    labels: Array
     if "mse" in lines:
         labels, data = draws.normal(size=(*shape, 3)).astype(np.float32), ""
     elif "flatten" in lines:

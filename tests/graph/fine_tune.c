@@ -90,7 +90,8 @@ TEST(neither_the_type_nor_the_path_reaches_the_checkpoint) {
     assert_same_run("a", "c");
     assert_same_run("a", "again");
     size_t bytes = 0;
-    ck_assert_mem_eq(tensor_of("b", "head.bias", &bytes), values, sizeof values);
+    const float *loaded = tensor_of("b", "head.bias", &bytes);
+    ck_assert(loaded && loaded[0] == values[0] && loaded[1] == values[1] && loaded[2] == values[2]);
 }
 
 static const char *const mistakes[][2] = {
