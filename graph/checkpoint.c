@@ -14,8 +14,8 @@
 #define BLANK_CHECKSUM "0000000000000000000000000000000000000000000000000000000000000000"
 
 // The checksum is the header's first value, so its digits are always in the same place.
-static const char header_start[] = "{\"__metadata__\":{\"checksum\":\"";
-enum { CHECKSUM_OFFSET = 8 + sizeof header_start - 1, CHECKSUM_DIGITS = sizeof BLANK_CHECKSUM - 1 };
+#define HEADER_START "{\"__metadata__\":{\"checksum\":\""
+enum { CHECKSUM_OFFSET = 8 + sizeof HEADER_START - 1, CHECKSUM_DIGITS = sizeof BLANK_CHECKSUM - 1 };
 enum { EAGERLY_WRITTEN = 1 << 20 };
 
 typedef struct {

@@ -1,7 +1,9 @@
 // Bad input is refused before training, and failures leave earlier work alone.
 #include "tests/tools/command.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static const struct {
     const char *old, *replacement, *place, *cause;
@@ -106,4 +108,22 @@ TEST(jobs_that_start_together_get_their_own_folders) {
         outcome_of_success(dettrain_finish(jobs[i]));
     for (int i = 2; i <= COUNT_OF(jobs); i++)
         assert_same_run("runs/m-1", pool_format(test_pool(), "runs/m-%d", i));
+}
+
+TEST(a_failed_save_leaves_the_earlier_checkpoint) {
+    test_text_file("m.cfg", tiny_classifier);
+    succeeds("m.cfg --out whole");
+    succeeds("m.cfg --out a --stop-at 3");
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){8000, usual.rlim_max});
+    Process process = dettrain_start("m.cfg --out a --resume");
+    setrlimit(RLIMIT_FSIZE, &usual);
+    const char *message = outcome_of_failure(dettrain_finish(process), 1);
+    assert_contains(message, "cannot write a/final.safetensors: File too large");
+    assert_contains(message, "The last good checkpoint is a/step-000003.safetensors");
+    ck_assert(!file_exists("a/final.safetensors") && !file_exists("a/final.safetensors.partial"));
+    succeeds("m.cfg --out a --resume");
+    assert_same_run("whole", "a");
 }

@@ -208,3 +208,13 @@ REPEATED_TEST(best_is_the_first_best_row, 2) {
                          pool_format(test_pool(), "a/step-%06d.safetensors", best_step)));
     assert_contains(exits(2, "m.cfg train.best=val_dice"), "measures only train_loss");
 }
+
+TEST(best_alone_is_enough_to_resume_from) {
+    write_model(tiny_unet);
+    succeeds("m.cfg --out whole");
+    succeeds("m.cfg --out broken --stop-at 4");
+    ck_assert(unlink(test_path("broken/step-000004.safetensors")) == 0);
+    assert_contains(exits(0, "m.cfg --out broken --resume"), "at step 3, from broken/best");
+    assert_same_run("whole", "broken");
+    assert_same_logs();
+}

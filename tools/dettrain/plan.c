@@ -96,12 +96,12 @@ static void print_json(const Experiment *experiment, const Program *program, con
     for (int i = FIRST_OP_LAYER; i < graph->layer_count; i++)
         json_array_append_new(layers, layer_json(graph->layers[i], costs[i]));
     size_t state = state_bytes(&experiment->state);
-    json_t *memory =
-        json_pack("{s:I, s:I, s:I, s:I, s:I}", "process_bytes",
-                  (json_int_t)process_bytes(experiment, program), "total_bytes",
-                  (json_int_t)(state + program_bytes(program)), "state_bytes", (json_int_t)state,
-                  "arena_bytes", (json_int_t)program->plan.region_bytes[REGION_ARENA], "live_bytes",
-                  (json_int_t)program->plan.live_bytes);
+    json_t *memory = json_pack("{s:I, s:I, s:I, s:I, s:I}", "process_bytes",
+                               (json_int_t)process_bytes(experiment, program), "total_bytes",
+                               (json_int_t)state + (json_int_t)program_bytes(program),
+                               "state_bytes", (json_int_t)state, "arena_bytes",
+                               (json_int_t)program->plan.region_bytes[REGION_ARENA], "live_bytes",
+                               (json_int_t)program->plan.live_bytes);
     json_print(json_pack(
         "{s:s, s:i, s:i, s:I, s:o, s:o, s:o, s:o, s:i, s:I, s:f, s:o, s:i, s:i, s:o, s:o}",
         "device", experiment->device->name, "batch", experiment->train.batch, "bits",

@@ -44,7 +44,8 @@ static bool on_step(void *context, int64_t step, uint64_t digest, float loss, Er
 static bool save(Training *training, const char *name, Error *error) {
     Experiment *experiment = &training->experiment;
     const char *path = path_in(&training->folder.pool, training->folder.path, name);
-    if (training->saved.checkpoint && strcmp(training->saved.checkpoint, path) == 0)
+    if (training->saved.checkpoint && training->saved.step == training->done &&
+        strcmp(training->saved.checkpoint, path) == 0)
         return true;
     if (!logs_sync(&training->logs, error) ||
         !checkpoint_save(path, experiment->graph, &experiment->state, &experiment->train.optimizer,

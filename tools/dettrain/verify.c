@@ -65,7 +65,7 @@ static bool read_published(Verification *check, const Arguments *arguments, Erro
             check->saved[check->saved_count++] = beside[i];
     }
     check->saved[check->saved_count++] = (SavedStep){latest, check->latest.step, false};
-    if (!exists_in(check->folder, "trace.txt"))
+    if (latest == given && !exists_in(check->folder, "trace.txt"))
         return true;
     return trace_read(pool, check->folder, &check->trace, error) &&
            table_read(pool, check->folder, "metrics.csv", &check->rows, error);
@@ -185,6 +185,8 @@ static bool check_row(Verification *check, size_t index, Error *error) {
     check->matched_rows++;
     if (!row_measure(row, &check->experiment, loss, (Visitor){0}, error))
         return false;
+    if (check->rows.columns != 1 + row->count)
+        return reject(check, error, "metrics.csv has other columns than this run writes");
     for (int i = before < check->from ? TRAIN_LOSS_COLUMN + 1 : 0; i < row->count; i++) {
         double published = table_value(&check->rows, index, row->names[i]);
         if (published != row->values[i] && !(isnan(published) && isnan(row->values[i])))

@@ -61,7 +61,7 @@ typedef struct {
 // Ticks are 1, 2 or 5 times a power of ten.
 static Axis axis_over(double low, double high, bool widened) {
     if (!(high - low > 1e-4 * fabs(high))) {
-        double margin = fmax(0.01 * fabs(high), 0.01);
+        double margin = high == 0 ? 1 : 0.1 * fabs(high);
         low -= widened ? margin : 0;
         high += margin;
     }
