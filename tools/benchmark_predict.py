@@ -78,7 +78,7 @@ def main() -> None:
         )
         write_data(plan, folder, arguments.images)
         images = folder / "images.npy"
-        words = {
+        words: dict[str, list[object]] = {
             "predict": [images, "--out", folder / "ours.npy"],
             "eval": [f"data.test={images}", f"data.test_labels={folder / 'labels.npy'}"],
         }
