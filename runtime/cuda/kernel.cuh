@@ -21,7 +21,9 @@ static void launch_kernel(CudaQueue *queue, void (*kernel)(Arguments), dim3 bloc
                           size_t shared_bytes, Arguments arguments) {
     static_assert(sizeof arguments <= 4096, "too large for a kernel's parameters");
     void *pointers[] = {&arguments};
-    cuda_ok(cudaLaunchKernel(kernel, blocks, threads, pointers, shared_bytes, queue->stream),
+    // Older toolkits cannot deduce the type.
+    cuda_ok(cudaLaunchKernel<void(Arguments)>(kernel, blocks, threads, pointers, shared_bytes,
+                                              queue->stream),
             queue->kernel, queue->error);
 }
 

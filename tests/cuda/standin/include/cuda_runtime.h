@@ -7,12 +7,18 @@
 #include <math.h>
 #include <string.h>
 
+// Forced unrolling and inlining would only make the tests slow to compile.
+#undef UNROLLED
+#define UNROLLED
+#undef INLINE
+#define INLINE static inline __attribute__((unused))
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's
 #define __global__
 #define __device__
 #define __host__
 #define __grid_constant__
-#define __forceinline__ inline __attribute__((always_inline))
+#define __forceinline__ inline
 #define __launch_bounds__(...)
 
 #define threadIdx (running.thread)
@@ -32,9 +38,12 @@ struct alignas(16) uint4 {
     unsigned x, y, z, w;
 };
 
-template <typename Arguments>
-cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 blocks, dim3 threads, void **arguments,
+template <typename Arguments> Arguments parameter_of(void (*)(Arguments));
+
+template <typename Function>
+cudaError_t cudaLaunchKernel(Function *kernel, dim3 blocks, dim3 threads, void **arguments,
                              size_t shared_bytes, cudaStream_t stream) {
+    typedef decltype(parameter_of(kernel)) Arguments;
     auto call = [](AnyFunction *entry, const void *copy) {
         ((void (*)(Arguments))entry)(*(const Arguments *)copy);
     };

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#define DEVICE static inline __attribute__((always_inline, unused))
+#define DEVICE INLINE
 #define HAS_SM_80 1
 
 DEVICE void *shared_memory(void) { return running.shared; }
