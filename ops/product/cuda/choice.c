@@ -6,6 +6,7 @@
 // 2. A device answers each question the same way every time, since a step is built twice.
 // 3. A library that gives other bits once is not tried again.
 #include "ops/product/cuda/engines.h"
+#include "ops/product/product.h"
 #include "ops/product/trial.h"
 #include "runtime/cuda/cublas.h"
 #include "runtime/cuda/cudnn.h"
@@ -18,8 +19,8 @@
 
 enum { MOST_CANDIDATES = TILE_SHAPE_COUNT + 2, TIMINGS = 5, LONGEST_ENTRY = 256 };
 
-// Multiply-adds below which timing would show only noise, and from which a library might win.
-static const double FEW_TERMS = 1e7, MANY_TERMS = 1e9;
+// The work below which timing would show only noise, and from which a library might win.
+static const double FEW_OPERATIONS = 2e7, MANY_OPERATIONS = 2e9;
 enum { LIBRARY_CHANNELS = 128 };
 
 // A later candidate must be this much faster: the libraries take more memory and start-up time.
@@ -48,12 +49,6 @@ static void consider(const Builder *builder, const Product *product, const Engin
         candidates->products[candidates->count++] = candidate;
 }
 
-static double multiply_adds(const Geometry *geometry) {
-    int group_inputs = geometry->input.channels / geometry->groups;
-    return (double)geometry->samples * (double)shape_size(geometry->output) * group_inputs *
-           window_taps(geometry->window);
-}
-
 static void consider_fused(const Builder *builder, const Product *product, Candidates *candidates) {
     static const int narrow[] = {TILE_128_16, TILE_64_16, -1},
                      medium[] = {TILE_128_32, TILE_64_16, -1};
@@ -63,7 +58,7 @@ static void consider_fused(const Builder *builder, const Product *product, Candi
                             : columns <= 32 ? medium
                                             : wide;
          *shape >= 0; shape++)
-        if (!candidates->count || multiply_adds(&product->geometry) >= FEW_TERMS)
+        if (!candidates->count || product_operations(&product->geometry) >= FEW_OPERATIONS)
             consider(builder, product, &fused_engines[*shape], candidates);
 }
 
@@ -84,7 +79,7 @@ static Candidates list_candidates(const Builder *builder, const Product *product
 
     consider_fused(builder, product, &candidates);
     int channels = min_int(geometry->input.channels, geometry->output.channels) / geometry->groups;
-    bool large = multiply_adds(geometry) >= MANY_TERMS && channels >= LIBRARY_CHANNELS;
+    bool large = product_operations(geometry) >= MANY_OPERATIONS && channels >= LIBRARY_CHANNELS;
     bool needed = !candidates.count;
     CudaDevice *device = (CudaDevice *)builder->device;
     if (needed || (large && cublas_version(device)))

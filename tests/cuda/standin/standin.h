@@ -2,6 +2,7 @@
 // unhelpfully as their manuals allow. A pass here says nothing about speed, and is no GPU result.
 //
 // - Device memory is unreadable except while enqueued work runs, and starts as garbage.
+//   Host memory is unreadable through a kernel's arguments.
 // - Work runs only when the host waits for it, with one stream racing ahead of the others. A
 //   graph's first launch runs twice, in opposite orders of streams, blocks, warps and lanes, and
 //   fails if the two leave different memory.

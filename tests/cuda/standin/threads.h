@@ -27,7 +27,6 @@ typedef struct {
 
 C_LINKAGE cudaError_t enqueue_kernel(cudaStream_t stream, KernelCall kernel, const void *arguments,
                                      size_t bytes);
-C_LINKAGE cudaError_t refuse_host_addresses(const void *arguments, size_t bytes);
 C_LINKAGE void run_kernel(const KernelCall *kernel, const void *arguments, bool backwards);
 
 // Ends the kernel, and makes every later call of the runtime fail.

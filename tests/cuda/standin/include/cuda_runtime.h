@@ -48,12 +48,6 @@ cudaError_t cudaLaunchKernel(Function *kernel, dim3 blocks, dim3 threads, void *
         ((void (*)(Arguments))entry)(*(const Arguments *)copy);
     };
     KernelCall launch = {(AnyFunction *)kernel, call, blocks, threads, shared_bytes};
-#if __has_builtin(__builtin_clear_padding) // padding may hold stale addresses
-    Arguments cleaned = *(const Arguments *)arguments[0];
-    __builtin_clear_padding(&cleaned);
-    if (cudaError_t status = refuse_host_addresses(&cleaned, sizeof cleaned))
-        return status;
-#endif
     return enqueue_kernel(stream, launch, arguments[0], sizeof(Arguments));
 }
 

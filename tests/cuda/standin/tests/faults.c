@@ -37,32 +37,21 @@ TEST(the_host_waits_only_to_collect) {
     device->close(device);
 }
 
-TEST(the_host_cannot_read_device_memory) {
+REPEATED_TEST(neither_side_can_read_the_others_memory, 3) {
     Device *device = open_gpu();
-    const volatile int *memory = put_on(device, NULL, sizeof(int));
+    uint32_t on_host = 1, *on_device = put_on(device, NULL, sizeof on_host);
+    MixArguments args = {_i == 2 ? &on_host : on_device, on_device};
+    Launch launch = {&sample_mix, &args, .grid = {1, 1, 1, SLOT_ROWS, 1}};
     pid_t child = fork();
     if (!child) {
         signal(SIGSEGV, SIG_DFL);
-        _exit(*memory);
+        _exit(_i == 1 ? (int)*on_device : device->time_launch(device, &launch, &(Error){0}) < 0);
     }
     int status = 0;
     waitpid(child, &status, 0);
-    ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+    ck_assert_int_eq(WIFSIGNALED(status) ? WTERMSIG(status) : status, _i ? SIGSEGV : 0);
     device->close(device);
 }
-
-#if __has_builtin(__builtin_clear_padding)
-TEST(a_kernel_cannot_be_given_host_memory) {
-    Device *device = open_gpu();
-    Error error = {0};
-    uint32_t on_host = 1;
-    MixArguments args = {&on_host, put_on(device, NULL, sizeof on_host)};
-    Launch launch = {&sample_mix, &args, .grid = {1, 1, 1, SLOT_ROWS, 1}};
-    ck_assert(device->time_launch(device, &launch, &error) < 0);
-    assert_contains(error.message, "host memory");
-    device->close(device);
-}
-#endif
 
 REPEATED_TEST(an_unusable_machine_is_explained, 4) {
     static const char *const reasons[] = {"no NVIDIA driver", "supports CUDA 12.4", "finds no GPU",
