@@ -1,4 +1,4 @@
-// The formulas that turn floats into operands.
+// The formulas that turn floats into operands, and the stores that their kernels share.
 #pragma once
 
 #include "ops/product/operands.h"
@@ -36,4 +36,15 @@ INLINE VecInt round_dithered(Vec value, Vec multiplier, float limit, Vec dither)
 INLINE VecInt round_either(Vec value, Vec multiplier, float limit, bool dithered, Vec dither) {
     return dithered ? round_dithered(value, multiplier, limit, dither)
                     : round_nearest(value, multiplier, limit);
+}
+
+INLINE VecInt pair_up(VecInt low, VecInt high) { return (low & ints(0xFFFF)) | (high << 16); }
+
+INLINE void store_words_strided(uint32_t *to, size_t stride, VecInt value, int lanes) {
+    uint32_t words[LANES];
+    ints_store(words, value, LANES);
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        if (lane < lanes)
+            to[lane * stride] = words[lane];
 }
