@@ -102,9 +102,9 @@ INLINE Vec read_rows(const Reader *reader, size_t row, size_t slope_input_row) {
     } else {
         value = apply_norm(reader, value);
     }
-    // The difference is +0, or a NaN that wins the maximum.
+    // A NaN wins this maximum.
     if (reader->form & HAS_RELU)
-        value = vec_max(value, value - value);
+        value = vec_max(value, vec_zero_if_finite(value));
     if (reader->form & HAS_SLOPE) {
         const Vec *slope = reader->slope;
         Vec input =

@@ -64,6 +64,9 @@ INLINE void tile_raise(Tile tile, float *to, Vec value) {
 }
 
 INLINE void tile_raise_one(Tile tile, float *to, Vec value) {
+    uint32_t seen = __atomic_load_n((AliasedWord *)to, __ATOMIC_RELAXED);
+    if (!mask_any(vec_greater(value, vec_from_bits(ints(seen))), tile.lanes))
+        return;
     Mask present = vec_greater(vec((float)tile.lanes), ints_to_vec(ints_lane_index()));
     float largest = vec_largest_lane(vec_select(present, value, vec(0)));
     uint32_t word;

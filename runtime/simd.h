@@ -27,5 +27,9 @@ INLINE Vec vec_abs(Vec value) { return vec_from_bits(vec_bits(value) & ints(0x7F
 // A NaN becomes `low`.
 INLINE Vec vec_clamp(Vec value, Vec low, Vec high) { return vec_min(vec_max(value, low), high); }
 
+// +0, or a NaN if the value is a NaN or an infinity.
+// NOLINTNEXTLINE(misc-redundant-expression)
+INLINE Vec vec_zero_if_finite(Vec value) { return value - value; }
+
 // A guard starts at zero and stays there until it meets a NaN or an infinity.
-INLINE Vec vec_guard(Vec guard, Vec value) { return guard + (value - value); }
+INLINE Vec vec_guard(Vec guard, Vec value) { return guard + vec_zero_if_finite(value); }

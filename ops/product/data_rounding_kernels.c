@@ -142,17 +142,17 @@ INLINE void round_tile(const RoundDataArguments *args, const Rounder *rounder, T
 INLINE void round_whole_tile(const RoundDataArguments *args, Rounder *rounder, Tile tile,
                              bool by_sample, bool by_channel, bool dithered) {
     RoundingKind kind = {by_sample, by_channel, dithered, true, by_channel ? 2 : 1};
-    Reader *reader = &rounder->reader;
     rounder->by_sample.lanes = rounder->by_channel.lanes = LANES;
     rounder->by_sample.limb = rounder->by_channel.limb = LIMB_WHOLE;
     if (dithered) {
-        IF_FORM(*reader, 0, round_tile(args, rounder, tile, kind))
-        IF_FORM(*reader, HAS_GATE, round_tile(args, rounder, tile, kind))
-        IF_FORM(*reader, HAS_GATE | HAS_SLOPE, round_tile(args, rounder, tile, kind))
-        IF_FORM(*reader, HAS_GATE | HAS_NORM | HAS_SLOPE, round_tile(args, rounder, tile, kind))
+        IF_FORM(rounder->reader, 0, round_tile(args, rounder, tile, kind))
+        IF_FORM(rounder->reader, HAS_GATE, round_tile(args, rounder, tile, kind))
+        IF_FORM(rounder->reader, HAS_GATE | HAS_SLOPE, round_tile(args, rounder, tile, kind))
+        IF_FORM(rounder->reader, HAS_GATE | HAS_NORM | HAS_SLOPE,
+                round_tile(args, rounder, tile, kind))
         round_tile(args, rounder, tile, kind);
     } else {
-        IF_ACTIVATION(*reader, round_tile(args, rounder, tile, kind))
+        IF_ACTIVATION(rounder->reader, round_tile(args, rounder, tile, kind))
         round_tile(args, rounder, tile, kind);
     }
 }

@@ -15,7 +15,7 @@ TILE_KERNEL(weight_ranges, WeightRangeArguments) {
             Vec weight = stream_row(weights, (size_t)tap * args->group_inputs + row, tile.channel,
                                     tile.lanes);
             largest = vec_max(vec_abs(weight), largest);
-            guard = vec_from_bits(vec_bits(guard) | vec_bits(weight - weight));
+            guard = vec_from_bits(vec_bits(guard) | vec_bits(vec_zero_if_finite(weight)));
         }
         if (args->input_ranges)
             tile_raise_one(tile, args->input_ranges + input, largest * output_factor);

@@ -14,7 +14,7 @@ static bool plan_stretch(Stretch *stretch, int inputs, int64_t outputs, bool bil
         return false;
     int64_t step = corners ? max_int(1, inputs - 1) : inputs;
     int64_t unit = corners && inputs > 1 ? max_int(1, (int)outputs - 1) : outputs;
-    int common = common_divisor((int)step, (int)unit);
+    int common = max_int(1, common_divisor((int)step, (int)unit));
     step /= common;
     unit /= common;
     // Pixel centres lie half a step in.

@@ -52,8 +52,9 @@ TEST(cross_entropy_takes_logits_of_ten_thousand) {
     memcpy(trial->labels, (float[]){0, 1}, sizeof(float[2]));
     Outcome got = trial_run_everywhere(trial);
     ck_assert_float_eq(*field_values(got, "loss"), 1e4F);
-    ck_assert_mem_eq(field_values(got, "input.gradient"), ((float[]){0, 0, 0.5F, -0.5F}),
-                     sizeof(float[4]));
+    const float gradient[] = {0, 0, 0.5F, -0.5F};
+    for (int i = 0; i < COUNT_OF(gradient); i++)
+        ck_assert_float_eq(field_values(got, "input.gradient")[i], gradient[i]);
     trial_close(trial);
 }
 

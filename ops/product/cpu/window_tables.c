@@ -166,7 +166,8 @@ static void divide_into_tasks(const Product *product, WindowArguments *args) {
     int panels = args->panels.panels;
     int wanted = threads_in_use() * TASKS_PER_THREAD;
     int together = (int)min_size(max_size(SHARED_PANEL_BYTES / panel_bytes, 1), panels);
-    together = min_int(together, divide_up(panels, divide_up(wanted, args->tile_count)));
+    together =
+        min_int(together, divide_up(panels, divide_up(wanted, max_int(1, args->tile_count))));
     args->panels_per_task = divide_up(panels, divide_up(panels, together));
     int columns = args->panels.groups * divide_up(panels, args->panels_per_task);
     int terms = window_taps(product->geometry.window) * product->weights.padded_k / 2;
