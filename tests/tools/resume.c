@@ -218,3 +218,16 @@ TEST(best_alone_is_enough_to_resume_from) {
     assert_same_run("whole", "broken");
     assert_same_logs();
 }
+
+// The validation images need padding, so this also compares that between the back ends.
+TEST(a_run_moves_between_the_cpu_and_the_cuda_sources) {
+    write_model(edited(edited(tiny_unet, "size = 16", "size = 9x11\ncrop = 8"), "= 12", "= 5"));
+    succeeds("m.cfg --out whole");
+    succeeds("m.cfg --out broken --stop-at 1");
+    program_name = "dettrain-standin";
+    succeeds("m.cfg --out broken --resume --device cuda --stop-at 4");
+    program_name = "dettrain";
+    succeeds("m.cfg --out broken --resume");
+    assert_same_run("whole", "broken");
+    assert_same_logs();
+}
