@@ -58,6 +58,7 @@ class Check:
         self.log = (self.out / "log.txt").open("w", buffering=1)
         self.program = ROOT / ("build/dettrain-standin" if self.rehearsal else "dettrain")
         self.tests = ROOT / ("build/run-tests" if self.rehearsal else "build/run-gpu-tests")
+        self.peer = "fp32" if self.rehearsal else "deterministic TF32"
         self.timings: dict[str, Any] = {}
         # cuBLAS and cuDNN may be there only inside PyTorch's packages.
         packaged = [str(lib) for folder in sys.path for lib in Path(folder).glob("nvidia/*/lib")]
@@ -88,7 +89,9 @@ class Check:
                 process.communicate(timeout=self.deadline - started)
             late = process.poll() is None
             if late:
-                os.killpg(process.pid, signal.SIGTERM)
+                os.killpg(process.pid, signal.SIGTERM)  # lets the benchmark stop its workers
+                time.sleep(1)
+                os.killpg(process.pid, signal.SIGKILL)
             out, err = process.communicate()
         seconds = time.monotonic() - started
         self.log.write(f"$ {variables or ''} {' '.join(command)}\n{out}{err}")
@@ -177,7 +180,7 @@ class Check:
             return "FAIL", f"{own['ms_per_step']:.3f} ms, but no comparison: {error}"
         result = json.loads(out)["models"][0]
         self.timings[model] |= result
-        ours, peer = result["dettrain"], next(iter(result["pytorch"].values()))
+        ours, peer = result["dettrain"], result["pytorch"][self.peer]
         memory = ours["device_memory_bytes"] / max(peer["device_memory_bytes"], 1)
         start = ours["first_step_seconds"]
         met = peer["speedup"] >= 1 and memory <= MEMORY_RATIO and start <= FIRST_STEP_SECONDS
@@ -189,7 +192,7 @@ class Check:
         )
 
     def mean_speedup(self) -> tuple[str, str]:
-        peers = [next(iter(t["pytorch"].values())) for t in self.timings.values() if "pytorch" in t]
+        peers = [t["pytorch"][self.peer] for t in self.timings.values() if "pytorch" in t]
         if len(peers) < len(GPU_BATCHES):
             raise StepError(f"only {len(peers)} of {len(GPU_BATCHES)} models were timed")
         mean = statistics.geometric_mean(peer["speedup"] for peer in peers)
