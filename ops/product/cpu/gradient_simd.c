@@ -27,7 +27,8 @@ static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBloc
                         TileSums *sums, SumMode mode) {
     const GradientArguments *args = job->args;
     const int32_t *input = args->input + job->group * args->input_group_stride + block->input;
-    TileOperands operands = {.vectors = args->output + job->group * args->output_group_stride +
+    TileOperands operands = {.shape = {tile->runs, args->run_length, job->vectors},
+                             .vectors = args->output + job->group * args->output_group_stride +
                                         job->panel * args->output_panel_stride + block->output};
     for (int i = 0; i < tile->runs; i++) {
         // A spare run repeats the first.
@@ -36,12 +37,11 @@ static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBloc
         operands.runs[i] =
             input + channel / DATA_BLOCK * args->input_block_stride + channel % DATA_BLOCK;
     }
-    TileShape shape = {tile->runs, args->run_length, job->vectors};
     TermList list = block->by_tap[tile->tap];
     if (args->limbs.broadcast)
-        sum_limbs(ON_TARGET(sum_channel_rows), shape, &operands, args->limbs, list, mode, sums);
+        sum_limbs(ON_TARGET(sum_channel_rows), &operands, args->limbs, list, mode, sums);
     else
-        ON_TARGET(sum_channel_rows)(shape, &operands, list, mode, sums);
+        ON_TARGET(sum_channel_rows)(&operands, list, mode, sums);
 }
 
 // Adds `parts` partial sums, which lie `part_stride` apart.

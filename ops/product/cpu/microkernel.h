@@ -14,7 +14,10 @@ typedef struct {
     int runs, run_length, vectors; // a run longer than 1 must be the longest that fits
 } TileShape;
 
+// Passed by address: copied in wider pieces than it was written in, it would wait for every earlier
+// store, the last tile's results included.
 typedef struct {
+    TileShape shape;
     const int32_t *runs[TILE_RUNS], *vectors;
 } TileOperands;
 
@@ -24,8 +27,7 @@ typedef enum {
     SUMS_SET_LOW, // from zero, with terms so few that the low part alone holds them
 } SumMode;
 
-typedef void SumRows(TileShape shape, const TileOperands *operands, TermList list, SumMode mode,
-                     TileSums *sums);
+typedef void SumRows(const TileOperands *operands, TermList list, SumMode mode, TileSums *sums);
 
 // A run's rows are consecutive pixels, of TILE_RUNS runs, or consecutive channels.
 SumRows ON_TARGET(sum_pixel_rows), ON_TARGET(sum_channel_rows);
@@ -60,14 +62,15 @@ INLINE Vec wide_sum_to_float(const VecInt *low, const VecInt *high, int sets) {
 }
 
 // Fills or adds to LIMB_WEIGHTS sets of sums, the lightest first.
-INLINE void sum_limbs(SumRows *sum_rows, TileShape shape, const TileOperands *low_limbs,
-                      HighLimbs limbs, TermList list, SumMode mode, TileSums *sums) {
+INLINE void sum_limbs(SumRows *sum_rows, const TileOperands *low_limbs, HighLimbs limbs,
+                      TermList list, SumMode mode, TileSums *sums) {
     for (int broadcast = 0; broadcast < 2; broadcast++)
         for (int vector = 0; vector < 2; vector++) {
-            TileOperands operands = {.vectors = low_limbs->vectors + vector * limbs.vector};
-            for (int i = 0; i < shape.runs; i++)
+            TileOperands operands = {.shape = low_limbs->shape,
+                                     .vectors = low_limbs->vectors + vector * limbs.vector};
+            for (int i = 0; i < operands.shape.runs; i++)
                 operands.runs[i] = low_limbs->runs[i] + broadcast * limbs.broadcast;
-            sum_rows(shape, &operands, list, broadcast > vector ? SUMS_ADD : mode,
+            sum_rows(&operands, list, broadcast > vector ? SUMS_ADD : mode,
                      &sums[broadcast + vector]);
         }
 }

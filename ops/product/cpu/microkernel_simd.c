@@ -96,8 +96,13 @@ INLINE void add_phase(FixedShape shape, const TileOperands *operands, const Term
     carry(shape, low, sums, phase, CARRY_PHASES, false);
 }
 
-INLINE void sum_tile(FixedShape shape, TileOperands operands, TermList list, SumMode mode,
+INLINE void sum_tile(FixedShape shape, const TileOperands *given, TermList list, SumMode mode,
                      TileSums *sums) {
+    TileOperands operands;
+    operands.vectors = given->vectors;
+    UNROLLED
+    for (int i = 0; i < shape.runs; i++)
+        operands.runs[i] = given->runs[i];
     VecInt low[TILE_SUMS];
     UNROLLED
     for (int i = 0; i < tile_sum_count(shape); i++)
@@ -129,33 +134,33 @@ INLINE void sum_tile(FixedShape shape, TileOperands operands, TermList list, Sum
         sums->low[i] = low[i];
 }
 
-INLINE void sum_runs(int runs, int row_stride, TileShape shape, const TileOperands *operands,
-                     TermList list, SumMode mode, TileSums *sums) {
-    if (shape.run_length == MOST_VECTORS)
-        sum_tile((FixedShape){runs, MOST_VECTORS, 1, row_stride}, *operands, list, mode, sums);
-    else if (shape.vectors == MOST_VECTORS)
-        sum_tile((FixedShape){runs, 1, MOST_VECTORS, row_stride}, *operands, list, mode, sums);
-    else if (MOST_VECTORS == 2 || shape.vectors == 1)
-        sum_tile((FixedShape){runs, 1, 1, row_stride}, *operands, list, mode, sums);
-    else if (shape.vectors == 3)
-        sum_tile((FixedShape){runs, 1, 3, row_stride}, *operands, list, mode, sums);
-    else if (shape.run_length == 2)
-        sum_tile((FixedShape){runs, 2, 2, row_stride}, *operands, list, mode, sums);
+INLINE void sum_runs(int runs, int row_stride, const TileOperands *operands, TermList list,
+                     SumMode mode, TileSums *sums) {
+    if (operands->shape.run_length == MOST_VECTORS)
+        sum_tile((FixedShape){runs, MOST_VECTORS, 1, row_stride}, operands, list, mode, sums);
+    else if (operands->shape.vectors == MOST_VECTORS)
+        sum_tile((FixedShape){runs, 1, MOST_VECTORS, row_stride}, operands, list, mode, sums);
+    else if (MOST_VECTORS == 2 || operands->shape.vectors == 1)
+        sum_tile((FixedShape){runs, 1, 1, row_stride}, operands, list, mode, sums);
+    else if (operands->shape.vectors == 3)
+        sum_tile((FixedShape){runs, 1, 3, row_stride}, operands, list, mode, sums);
+    else if (operands->shape.run_length == 2)
+        sum_tile((FixedShape){runs, 2, 2, row_stride}, operands, list, mode, sums);
     else
-        sum_tile((FixedShape){runs, 1, 2, row_stride}, *operands, list, mode, sums);
+        sum_tile((FixedShape){runs, 1, 2, row_stride}, operands, list, mode, sums);
 }
 
-void ON_TARGET(sum_pixel_rows)(TileShape shape, const TileOperands *operands, TermList list,
-                               SumMode mode, TileSums *sums) {
-    sum_runs(TILE_RUNS, DATA_BLOCK / 2, shape, operands, list, mode, sums);
+void ON_TARGET(sum_pixel_rows)(const TileOperands *operands, TermList list, SumMode mode,
+                               TileSums *sums) {
+    sum_runs(TILE_RUNS, DATA_BLOCK / 2, operands, list, mode, sums);
 }
 
-void ON_TARGET(sum_channel_rows)(TileShape shape, const TileOperands *operands, TermList list,
-                                 SumMode mode, TileSums *sums) {
-    if (shape.runs == TILE_RUNS)
-        sum_runs(TILE_RUNS, 1, shape, operands, list, mode, sums);
-    else if (shape.runs == 4)
-        sum_runs(4, 1, shape, operands, list, mode, sums);
+void ON_TARGET(sum_channel_rows)(const TileOperands *operands, TermList list, SumMode mode,
+                                 TileSums *sums) {
+    if (operands->shape.runs == TILE_RUNS)
+        sum_runs(TILE_RUNS, 1, operands, list, mode, sums);
+    else if (operands->shape.runs == 4)
+        sum_runs(4, 1, operands, list, mode, sums);
     else
-        sum_runs(2, 1, shape, operands, list, mode, sums);
+        sum_runs(2, 1, operands, list, mode, sums);
 }

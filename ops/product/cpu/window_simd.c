@@ -66,7 +66,7 @@ INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end,
         const PixelClass *pixels = tile->pixels;
         TileShape shape = {TILE_RUNS, pixels->run_length,
                            pixels->run_length > 1 ? panel.args->panels.vectors : vectors};
-        TileOperands operands = {.vectors = panel.weights};
+        TileOperands operands = {.shape = shape, .vectors = panel.weights};
         for (int i = 0; i < TILE_RUNS; i++)
             operands.runs[i] = panel.data + tile->runs[i].from;
         SumRows *sum_rows = ON_TARGET(sum_pixel_rows);
@@ -74,13 +74,11 @@ INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end,
                          : pixels->terms.count > panel.args->terms_without_carry ? LOW_AND_HIGH
                                                                                  : LOW_ONLY;
         TileSums sums[LIMB_WEIGHTS];
-        if (parts != LOW_ONLY)
-            prefetch_result(&panel, tile, vectors);
+        prefetch_result(&panel, tile + (tile + 1 < end), vectors);
         if (parts == BY_LIMBS)
-            sum_limbs(sum_rows, shape, &operands, panel.args->limbs, pixels->terms, SUMS_SET, sums);
+            sum_limbs(sum_rows, &operands, panel.args->limbs, pixels->terms, SUMS_SET, sums);
         else
-            sum_rows(shape, &operands, pixels->terms, parts == LOW_ONLY ? SUMS_SET_LOW : SUMS_SET,
-                     sums);
+            sum_rows(&operands, pixels->terms, parts == LOW_ONLY ? SUMS_SET_LOW : SUMS_SET, sums);
         if (whole && parts == LOW_AND_HIGH)
             store_tile(&panel, tile, sums, shape.vectors, vectors, true, LOW_AND_HIGH, guards);
         else if (whole && parts == LOW_ONLY)
