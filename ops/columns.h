@@ -35,6 +35,17 @@ INLINE bool holds_pairs(const Columns *columns) {
     return columns->channels == 2 && columns->stride == 2 && columns->lanes == LANES;
 }
 
+// The processor foresees neither masked moves nor many rows at once.
+INLINE void prefetch_block(const Columns *columns, int first) {
+    enum { TILES_AHEAD = 4, BLOCKS_AHEAD = 2 };
+    bool wide = first + BLOCKS_AHEAD * LANES < columns->channels;
+    const float *at = columns->first + first +
+                      (wide ? BLOCKS_AHEAD * LANES : TILES_AHEAD * LANES * columns->stride);
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        __builtin_prefetch(at + i * columns->stride);
+}
+
 static __attribute__((noinline, unused)) void load_block(Columns *columns, int first) {
     columns->held = first;
     if (holds_pairs(columns)) {
@@ -48,6 +59,7 @@ static __attribute__((noinline, unused)) void load_block(Columns *columns, int f
         return;
     }
     int count = min_int(LANES, columns->channels - first);
+    prefetch_block(columns, first);
     Vec block[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++)
@@ -68,6 +80,7 @@ static __attribute__((noinline, unused)) void store_block(Columns *columns, int 
         }
         return;
     }
+    prefetch_block(columns, first);
     Vec block[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++)

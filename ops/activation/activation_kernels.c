@@ -46,7 +46,7 @@ INLINE void activate_rows(const ActivationArguments *args, Tile tile, const Read
     for (int i = 0; i < tile.rows; i++) {
         Vec value = read_row(values, tile.offset + i);
         // Sigmoid and tanh would turn an infinity into 1.
-        writer.guard = writer.guard + (value - value);
+        writer.guard = vec_guard(writer.guard, value);
         write_row(&args->sink, &writer, tile, i,
                   gradient ? read_row(gradient, tile.offset + i) *
                                  derivative_at(activation.kind, activation.slope, value)
@@ -74,14 +74,13 @@ TILE_KERNEL(activation_backward, ActivationArguments) {
 TILE_KERNEL(softmax_forward, SoftmaxArguments) {
     if (!tile.rows)
         return;
-    Columns logits;
+    Softmax softmax;
     Columns result;
-    open_columns(&logits, args->values.data, args->values.stride, args->channels, tile);
+    open_softmax(&softmax, args->values.data, args->values.stride, args->channels, tile);
     open_columns(&result, args->result, args->channels, args->channels, tile);
-    Vec largest = largest_column(&logits);
-    Vec inverse = vec(1) / total_of_exponentials(&logits, largest);
+    Vec inverse = vec(1) / softmax_total(&softmax);
     for (int i = 0; i < args->channels; i++)
-        write_column(&result, i, vec_exp(read_column(&logits, i) - largest) * inverse);
+        write_column(&result, i, softmax_exponential(&softmax, i) * inverse);
 }
 
 TILE_KERNEL(softmax_backward, SoftmaxArguments) {

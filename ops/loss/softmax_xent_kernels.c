@@ -3,14 +3,15 @@
 #include "ops/activation/activation_kernels.h"
 
 typedef struct {
-    Columns logits, probabilities;
+    Softmax softmax;
+    Columns probabilities;
     Vec label;
     Mask ignored;
 } XentRows;
 
 INLINE void open_rows(XentRows *rows, const XentArguments *args, Tile tile) {
     int label_channels = args->indexed ? 1 : args->classes;
-    open_columns(&rows->logits, args->logits, args->classes, args->classes, tile);
+    open_softmax(&rows->softmax, args->logits, args->classes, args->classes, tile);
     open_columns(&rows->probabilities, args->labels, label_channels, label_channels, tile);
     rows->label = args->indexed ? vec_load(args->labels + tile.channel, tile.lanes) : vec(0);
     rows->ignored = vec_greater(vec(0), rows->label);
@@ -35,13 +36,13 @@ TILE_KERNEL(softmax_xent_forward, XentArguments) {
         return;
     XentRows rows;
     open_rows(&rows, args, tile);
-    Vec largest = largest_column(&rows.logits);
+    Vec largest = rows.softmax.largest;
     Vec total = vec(0);
     Vec shares = vec(0);
     Vec shortfall = vec(0);
     Vec count = vec(0);
     for (int i = 0; i < args->classes; i++) {
-        Vec logit = read_column(&rows.logits, i);
+        Vec logit = softmax_logit(&rows.softmax, i);
         Vec target = target_of(&rows, args, i);
         Vec share = share_of(args, i, target);
         total = total + vec_exp(logit - largest);
@@ -64,14 +65,13 @@ TILE_KERNEL(softmax_xent_backward, XentArguments) {
     Columns gradient;
     open_rows(&rows, args, tile);
     open_columns(&gradient, args->gradient, args->classes, args->classes, tile);
-    Vec largest = largest_column(&rows.logits);
-    Vec total = total_of_exponentials(&rows.logits, largest);
+    Vec total = softmax_total(&rows.softmax);
     Vec shares = vec(0);
     for (int i = 0; i < args->classes; i++)
         shares = shares + share_of(args, i, target_of(&rows, args, i));
     Vec scale = loss_scale(args->weight, args->totals);
     for (int i = 0; i < args->classes; i++) {
-        Vec probability = vec_exp(read_column(&rows.logits, i) - largest) / total;
+        Vec probability = softmax_exponential(&rows.softmax, i) / total;
         Vec excess = probability * shares - share_of(args, i, target_of(&rows, args, i));
         write_column(&gradient, i, vec_select(rows.ignored, vec(0), excess * scale));
     }

@@ -16,15 +16,14 @@ INLINE Vec read_factor(const Factor *factor, const Reader *reader, Tile tile, in
     return vec(lanes[0]);
 }
 
-TILE_KERNEL(multiply_values, MultiplyArguments) {
+INLINE void multiply_rows(const MultiplyArguments *args, Tile tile, const Reader *first,
+                          const Reader *second) {
     const Factor *factors = args->factors;
-    Reader first = open_factor(&factors[0], tile, true);
-    Reader second = open_factor(&factors[1], tile, false);
     Writer writer = open_writer();
     Vec products[TILE_ROWS];
     EACH_ROW (tile, i) {
         Vec product =
-            read_factor(&factors[0], &first, tile, i) * read_factor(&factors[1], &second, tile, i);
+            read_factor(&factors[0], first, tile, i) * read_factor(&factors[1], second, tile, i);
         if (args->sums)
             products[i] = product;
         else
@@ -37,6 +36,13 @@ TILE_KERNEL(multiply_values, MultiplyArguments) {
     Vec sum = tile_sum(tile, products);
     if (tile.leader)
         vec_store(args->sums + (size_t)tile.slot * args->channels + tile.channel, sum, tile.lanes);
+}
+
+TILE_KERNEL(multiply_values, MultiplyArguments) {
+    Reader first = open_factor(&args->factors[0], tile, true);
+    Reader second = open_factor(&args->factors[1], tile, false);
+    IF_FORM(first, 0, (tile.lanes = LANES, multiply_rows(args, tile, &first, &second)))
+    multiply_rows(args, tile, &first, &second);
 }
 
 TILE_KERNEL(sum_channels, ChannelSumArguments) {
