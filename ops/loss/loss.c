@@ -3,6 +3,13 @@
 #include "ops/loss/pointwise_kernels.h"
 #include "ops/sums.h"
 
+#include <string.h>
+
+static bool gives_probabilities(const Layer *layer) {
+    return layer->op &&
+           (strcmp(layer->op->name, "softmax") == 0 || strcmp(layer->op->name, "sigmoid") == 0);
+}
+
 static bool check_classes(const Layer *layer, const OpContext *context, LabelUse use) {
     const Layer *outputs = layer->inputs[0];
     int channels = outputs->shape.channels;
@@ -22,6 +29,10 @@ bool configure_loss(Layer *layer, const OpContext *context, LabelUse use) {
     bool from_data = !labels->op && labels->index > 0;
     if (!from_data && use != AGAINST_NUMBERS)
         return fail_layer(layer, context, "%s's second input must be 'label'", layer->op->name);
+    if (use != AGAINST_NUMBERS && gives_probabilities(outputs))
+        return fail_layer(layer, context,
+                          "%s takes logits, but '%s' holds probabilities; remove the %s on line %d",
+                          layer->op->name, outputs->name, outputs->op->name, outputs->place.line);
     loss->indexed = from_data && context->classes > 0 && labels->shape.channels == 1;
     if (!shape_same_pixels(outputs->shape, labels->shape))
         return fail_layer(layer, context, "%s needs one label for each row of %s, but %s and %s%s",
