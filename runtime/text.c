@@ -47,6 +47,13 @@ FloatText float_text(float value) {
     return out;
 }
 
+FloatText score_text(double value) {
+    FloatText out;
+    bool plain = value == 0 || (fabs(value) >= 0.0005 && fabs(value) < 1e9);
+    snprintf(out.text, sizeof out.text, plain ? "%.4f" : "%.2e", value);
+    return out;
+}
+
 const char **split_words(Pool *pool, const char *text, const char *separators, int *count) {
     const char **words = NULL;
     char *rest = NULL;

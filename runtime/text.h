@@ -14,6 +14,9 @@ typedef struct {
 // The fewest digits that read back as the same float.
 FloatText float_text(float value);
 
+// A loss or a metric for people: four decimals, or an exponent if those would hide its digits.
+FloatText score_text(double value);
+
 // Splits at any of `separators`, dropping empty words.
 const char **split_words(Pool *pool, const char *text, const char *separators, int *count);
 char *join_words(Pool *pool, const char *const *words, int count, const char *separator);

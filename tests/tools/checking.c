@@ -170,3 +170,11 @@ TEST(selftest_gives_the_published_bytes) {
                   "%s%sIf the change is meant, see tools/dettrain/selftest_hashes.inc", outcome.out,
                   outcome.err);
 }
+
+TEST(a_small_loss_keeps_its_digits) {
+    test_text_file("t.csv", "x,label\n0,0.002\n0,-0.002\n");
+    test_text_file("m.cfg", "[data]\ntrain=t.csv\nval=t.csv\n[train]\nsteps=1\nbatch=2\n"
+                            "[model]\nout = dense units=1 bias=no\nmse out label\n");
+    assert_contains(succeeds("m.cfg --out run"), "val_loss       4.00e-06");
+    assert_contains(succeeds("summary run"), "4.00e-06");
+}

@@ -1,5 +1,7 @@
 #include "tools/dettrain/evaluation.h"
 
+#include "runtime/text.h"
+
 enum { MOST_CLASSES_PRINTED = 32 };
 
 MetricShape output_meaning(const Experiment *experiment) {
@@ -67,10 +69,7 @@ bool evaluate_split(Experiment *experiment, Split split, Visitor onlooker, Score
 }
 
 static void print_value(double value) {
-    if (isnan(value))
-        fputs("undefined", stdout);
-    else
-        printf("%.4f", value);
+    fputs(isnan(value) ? "undefined" : score_text(value).text, stdout);
 }
 
 void print_scores(const Experiment *experiment, const Scores *scores) {

@@ -2,6 +2,7 @@
 
 #include "runtime/files.h"
 #include "runtime/integers.h"
+#include "runtime/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -63,8 +64,8 @@ void progress_step(Progress *progress, int64_t step, double loss) {
     long left = (long)(elapsed / (double)done * (double)(progress->last_step - step) + 0.5);
     char text[160];
     snprintf(text, sizeof text,
-             "step %" PRId64 "/%" PRId64 "  loss %.4f  %.0f samples/s  %ld:%02ld:%02ld left", step,
-             progress->last_step, progress->loss_total / progress->loss_count,
+             "step %" PRId64 "/%" PRId64 "  loss %s  %.0f samples/s  %ld:%02ld:%02ld left", step,
+             progress->last_step, score_text(progress->loss_total / progress->loss_count).text,
              (double)done * progress->batch / elapsed, left / 3600, left / 60 % 60, left % 60);
     if (progress->terminal)
         redraw(progress, step, text);
@@ -83,7 +84,7 @@ void progress_values(Progress *progress, int64_t step, const char *const *names,
     fprintf(stderr, "%sstep %" PRId64, progress->drawn ? "\r\033[K" : "", step);
     for (int i = 0; i < count; i++)
         if (!isnan(values[i]))
-            fprintf(stderr, "  %s %.4f", names[i], values[i]);
+            fprintf(stderr, "  %s %s", names[i], score_text(values[i]).text);
     fputc('\n', stderr);
     progress->drawn = false;
 }

@@ -98,7 +98,7 @@ static void print_table(const Run *runs, int count, json_t *metrics) {
             if (json_is_null(value))
                 printf(" %9s", "-");
             else
-                printf(" %9.4f", json_real_value(value));
+                printf(" %9s", score_text(json_real_value(value)).text);
         }
     }
     putchar('\n');

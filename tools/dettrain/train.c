@@ -1,4 +1,5 @@
 // dettrain train
+#include "runtime/text.h"
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/progress.h"
 #include "tools/dettrain/report/report.h"
@@ -191,8 +192,8 @@ static bool conclude(Training *training, Error *error) {
     if (finished)
         print_scores(experiment, &training->row.validation);
     if (logs->best_step >= 0)
-        printf("best           %s %.4f at step %" PRId64 "\n", experiment->train.best,
-               logs->best_value, logs->best_step);
+        printf("best           %s %s at step %" PRId64 "\n", experiment->train.best,
+               score_text(logs->best_value).text, logs->best_step);
     print_checkpoint(report.checkpoint, report.sha256);
     if (signalled)
         error_set(error, ERROR_STOPPED, (Place){0},
