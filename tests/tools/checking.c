@@ -123,6 +123,8 @@ TEST(diff_says_why) {
     assert_contains(difference("diff d e"), "trace.txt first differs at step 5");
     succeeds("m.cfg --stop-at 3 --out f");
     assert_contains(difference("diff a f"), "trace.txt agrees up to step 3, where B ends");
+    succeeds("m.cfg train.eval_every=5 --out g");
+    assert_contains(difference("diff a g"), "only the logs differ");
     exits(2, "diff a absent");
 }
 

@@ -89,8 +89,11 @@ static void compare(Comparison *comparison) {
     }
     if (!comparison->differs && a && b && !comparison->error->kind)
         compare_checkpoints(comparison, a, b);
-    if (!comparison->differs && !comparison->error->kind)
-        compare_logs(comparison);
+    if (comparison->differs || comparison->error->kind)
+        return;
+    compare_logs(comparison);
+    if (comparison->differs)
+        printf("  only the logs differ: %s and %s are identical\n", a, b);
 }
 
 bool command_diff(const Arguments *arguments, Error *error) {
