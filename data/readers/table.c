@@ -266,6 +266,11 @@ static int *match_positions(Sheet *sheet, bool labelled) {
                    sheet->path, sheet->width, features->width, features->count);
         return NULL;
     }
+    if (sheet->header && !loader->fitting)
+        note(loader,
+             "%s: its columns are taken by position, since the checkpoint has no headings; they "
+             "must be in the training table's order",
+             sheet->path);
     for (int i = 0; shorter && i < count; i++)
         for (int j = 0, column = columns[i]; j < labels.count; j++)
             columns[i] -= labels.columns[j] < column;

@@ -135,3 +135,13 @@ TEST(a_table_gives_a_row_for_each_line) {
     assert_contains(csv, "\nnew.csv,3,-1,");
     assert_contains(exits(2, "predict run new.csv --out ./new.csv"), "would replace an input");
 }
+
+TEST(headings_that_cannot_be_matched_get_a_note) {
+    test_text_file("t.csv", "a,b,y\n-2,0,0\n2,0,1\n");
+    test_text_file("m.cfg", "[data]\ntrain=t.csv\n[train]\nsteps=1\n"
+                            "[model]\nout = dense units=2\nsoftmax_xent out label\n");
+    succeeds("m.cfg data.label=last --out placed");
+    succeeds("m.cfg data.label=y --out named");
+    assert_contains(dettrain("predict placed t.csv --out p.csv").err, "taken by position");
+    ck_assert_ptr_null(strstr(dettrain("predict named t.csv --out p.csv").err, "by position"));
+}
