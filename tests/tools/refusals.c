@@ -49,6 +49,7 @@ static const char *const misuses[][2] = {
     {"trian m.cfg", "did you mean 'train'?"},
     {"m.cfg m.cfg", "unexpected argument"},
     {"m.cfg --thraeds 2", "did you mean '--threads'?"},
+    {"m.cfg --seed 3", "or a setting such as train.seed=2"},
     {"m.cfg --threads 0", "from 1 to"},
     {"m.cfg --isa sse9", "this processor offers"},
     {"m.cfg --out", "needs a value"},

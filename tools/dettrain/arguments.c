@@ -103,9 +103,15 @@ static bool fail_unknown_option(Pool *pool, const char *command, const char *wor
     int count = 0;
     for (const struct option *option = long_options; option->name; option++)
         if (allowed & (unsigned)option->val >> VALUE_SHIFT)
-            *POOL_PUSH(pool, names, count) = pool_format(pool, "--%s", option->name);
-    return fail_input(error, "%s has no option '%s'%s", command, word,
-                      suggestion(pool, word, names, count));
+            *POOL_PUSH(pool, names, count) = option->name;
+    // The dashes that all options share would make any two short ones look alike.
+    const char *closest = closest_word(word + strspn(word, "-"), names, count);
+    if (closest)
+        return fail_input(error, "%s has no option '%s'; did you mean '--%s'?", command, word,
+                          closest);
+    return fail_input(error, "%s has no option '%s'; expected one of --%s%s", command, word,
+                      join_words(pool, names, count, ", --"),
+                      allowed & OPTION_STOP_AT ? ", or a setting such as train.seed=2" : "");
 }
 
 const char *shell_word(Pool *pool, const char *word) {
