@@ -210,6 +210,8 @@ static void read_zoom(Settings *settings, Augmentation *augmentation) {
         augmentation->least_zoom = count == 1 ? 1 - numbers[0] : numbers[0];
         augmentation->most_zoom = count == 1 ? 1 + numbers[0] : numbers[1];
     }
+    if (augmentation->least_zoom == 1 && augmentation->most_zoom == 1)
+        settings_forget(settings, "zoom");
     if (!numbers || count > 2 || augmentation->least_zoom < 0.25F || augmentation->most_zoom > 4 ||
         augmentation->least_zoom > augmentation->most_zoom)
         settings_reject(settings, "zoom",
