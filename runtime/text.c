@@ -126,5 +126,10 @@ const char *suggestion(Pool *pool, const char *word, const char *const *candidat
         return pool_format(pool, "; did you mean '%s'?", closest);
     if (count == 0 || count > LONGEST_LISTED)
         return "";
-    return pool_format(pool, "; expected one of %s", join_words(pool, candidates, count, ", "));
+    const char *distinct[LONGEST_LISTED];
+    int listed = 0;
+    for (int i = 0; i < count; i++)
+        if (find_word(candidates[i], candidates, i) < 0)
+            distinct[listed++] = candidates[i];
+    return pool_format(pool, "; expected one of %s", join_words(pool, distinct, listed, ", "));
 }

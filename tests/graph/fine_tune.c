@@ -109,6 +109,7 @@ static const char *const mistakes[][2] = {
     {ONLY_BIAS "train.init=integers", "is I32"},
     {ONLY_BIAS "train.init=infinite", "NaN or an infinity"},
     {"m.cfg train.freeze=ste", "no weights are named 'ste'"},
+    {"m.cfg train.freeze=backbone", "head, head.weight, head.bias"},
     {"m.cfg train.freeze=*", "nothing to train"},
     {"m.cfg train.lr_scale=tail:2", "no weights are named 'tail'"},
 };
