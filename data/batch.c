@@ -83,6 +83,23 @@ void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int s
         prefetch(dataset, filling.first_position + filling.count, size);
 }
 
+bool dataset_is_augmented(const Dataset *dataset) {
+    const DataConfig *config = &dataset->loader.config;
+    const Augmentation *moves = &config->augmentation;
+    return config->crop.count || moves->flip_h || moves->flip_v || moves->rot90 || moves->shift ||
+           moves->rotate != 0 || moves->least_zoom != 1 || moves->most_zoom != 1;
+}
+
+void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size,
+                              int32_t *indices) {
+    int total = dataset->splits[SPLIT_TRAIN].count;
+    for (int slot = 0; slot < size; slot++) {
+        int64_t drawn = step * size + slot;
+        set_order(dataset, seed, drawn / total);
+        indices[slot] = dataset->order.positions[drawn % total];
+    }
+}
+
 SampleShape dataset_sample_shape(const Dataset *dataset, Split split, int index) {
     const Samples *samples = &dataset->splits[split];
     index = samples_index(samples, index);

@@ -54,6 +54,11 @@ typedef struct {
 // Batches run on across the end of an epoch. Uses the worker threads.
 void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int size, Batch batch);
 
+// Without augmentation, a batch is the whole training samples that these indices name.
+bool dataset_is_augmented(const Dataset *dataset);
+void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size,
+                              int32_t *indices);
+
 // Whole samples in order, for evaluation. Those of one call must have the same shape.
 SampleShape dataset_sample_shape(const Dataset *dataset, Split split, int index);
 void dataset_samples(Dataset *dataset, Split split, int first, int count, Batch batch);

@@ -1,6 +1,7 @@
 #include "graph/step.h"
 
 #include "graph/lower.h"
+#include "ops/gather_kernels.h"
 #include "ops/value_kernels.h"
 
 static void report_outputs(Builder *builder, Step *step, Value *output) {
@@ -25,10 +26,26 @@ static void lower_update(Builder *builder, const Step *step) {
     emit_update(builder, step->optimizer, &buffers);
 }
 
+// The layer's tensor moves from the feed to the arena.
+static void gather(Builder *builder, const Step *step, const Node *node, const float *samples) {
+    Ref batch = node->output->pieces->values.base.ref;
+    size_t size = shape_size(node->layer->shape);
+    builder->buffers[batch.buffer].region = REGION_ARENA;
+    builder->layer = node->layer->name;
+    EMIT(builder, gather_samples, grid_of(builder->batch, 1, (int)size), GatherArguments,
+         .samples = samples, .indices = reads(builder, step->indices),
+         .batch = writes(builder, batch), .sample_floats = size);
+}
+
 static int build_step(Builder *builder, void *context) {
     Step *step = context;
     Node *nodes = lower_nodes(builder, step->graph, step->state);
     step->nodes = nodes;
+    if (step->resident) {
+        step->indices = new_buffer(builder, REGION_FEED, builder->batch * sizeof(int32_t));
+        gather(builder, step, &nodes[INPUT_LAYER], step->resident->inputs);
+        gather(builder, step, &nodes[LABEL_LAYER], step->resident->labels);
+    }
     lower_forward(builder, step->graph, nodes);
     if (step->reports_outputs)
         report_outputs(builder, step, nodes[step->graph->output->index].output);
@@ -51,8 +68,12 @@ static size_t feed_offset(const Step *step, int layer) {
 
 Feed step_feed(Step *step) {
     char *feed = step->program.device->replay_feed(step->program.replay);
-    return (Feed){(StepInputs *)feed, (float *)(feed + feed_offset(step, INPUT_LAYER)),
-                  (float *)(feed + feed_offset(step, LABEL_LAYER))};
+    if (step->resident)
+        return (Feed){.scalars = (StepInputs *)feed,
+                      .indices = (int32_t *)(feed + program_offset(&step->program, step->indices))};
+    return (Feed){.scalars = (StepInputs *)feed,
+                  .inputs = (float *)(feed + feed_offset(step, INPUT_LAYER)),
+                  .labels = (float *)(feed + feed_offset(step, LABEL_LAYER))};
 }
 
 bool step_submit(Step *step, Error *error) {

@@ -4,18 +4,26 @@
 #include "graph/program.h"
 #include "ops/optimizer/optimizer.h"
 
+// Whole samples in device memory, from which a step gathers its batch. No bytes means none.
+typedef struct {
+    float *inputs, *labels;
+    size_t bytes;
+} ResidentData;
+
 typedef struct {
     Program program;
     const Graph *graph;
     const State *state;
     const Optimizer *optimizer; // null for evaluation
     bool reports_outputs;
+    const ResidentData *resident; // null if the batch is fed
     const Node *nodes;
-    Ref outputs;
+    Ref outputs, indices;
     int pending; // submitted and not yet collected
 } Step;
 
-// Set graph, state, optimizer and reports_outputs first. The step must then stay where it is.
+// Set graph, state, optimizer, reports_outputs and resident first. The step must then stay where it
+// is.
 void step_plan(Step *step, ProgramOptions options);
 
 static inline bool step_load(Step *step, Error *error) {
@@ -31,6 +39,7 @@ static inline bool step_is_full(const Step *step) {
 typedef struct {
     StepInputs *scalars;
     float *inputs, *labels;
+    int32_t *indices; // in their place, if the data is resident
 } Feed;
 
 Feed step_feed(Step *step);

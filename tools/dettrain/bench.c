@@ -141,7 +141,8 @@ static bool measure(Experiment *experiment, Step *step, const Arguments *argumen
         "batch", experiment->train.batch, "steps", timings.count, "ms_per_step", ms,
         "samples_per_second", experiment->train.batch * 1000.0 / ms, "first_step_seconds", startup,
         "peak_memory_bytes", (json_int_t)usage.ru_maxrss * 1024, "device_memory_bytes",
-        (json_int_t)state_bytes(&experiment->state) + (json_int_t)program_bytes(&step->program),
+        (json_int_t)state_bytes(&experiment->state) + (json_int_t)program_bytes(&step->program) +
+            (json_int_t)experiment->resident.bytes,
         "profile", profile);
     if (has_option(arguments, OPTION_JSON))
         json_print(json_incref(results));

@@ -1,6 +1,7 @@
 #include "tools/dettrain/experiment.h"
 
 #include "runtime/text.h"
+#include "tools/dettrain/resident.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -103,6 +104,7 @@ void experiment_close(Experiment *experiment) {
     checkpoint_close(&experiment->checkpoint);
     initial_weights_close(&experiment->initial);
     state_release(&experiment->state);
+    resident_release(&experiment->resident, experiment->device);
     if (experiment->device)
         experiment->device->close(experiment->device);
     if (experiment->data)
@@ -113,10 +115,12 @@ void experiment_close(Experiment *experiment) {
 static void plan_step(Experiment *experiment, Step *step, int batch, bool training,
                       EnginePolicy engines) {
     const TrainOptions *train = &experiment->train;
-    *step = (Step){.graph = experiment->graph,
-                   .state = &experiment->state,
-                   .optimizer = training ? &train->optimizer : NULL,
-                   .reports_outputs = !training};
+    *step =
+        (Step){.graph = experiment->graph,
+               .state = &experiment->state,
+               .optimizer = training ? &train->optimizer : NULL,
+               .reports_outputs = !training,
+               .resident = training && experiment->resident.bytes ? &experiment->resident : NULL};
     step_plan(step,
               (ProgramOptions){
                   .batch = batch, .bits = train->bits, .seed = train->seed, .engines = engines});
@@ -136,7 +140,7 @@ static size_t bytes_needed(Experiment *experiment, const Step *step) {
         bytes += bytes_needed(experiment, &validation);
         step_close(&validation);
     }
-    return bytes + state_bytes(&experiment->state);
+    return bytes + state_bytes(&experiment->state) + experiment->resident.bytes;
 }
 
 static size_t bytes_for_batch(Experiment *experiment, int batch) {
@@ -152,10 +156,14 @@ void experiment_plan_training(Experiment *experiment, Step *step) {
     const Device *device = experiment->device;
     int batch = experiment->train.batch;
     bool on_gpu = device->target == ON_CUDA;
-    bool too_large = on_gpu && bytes_for_batch(experiment, batch) > device->capacity;
+    size_t needed = on_gpu ? bytes_for_batch(experiment, batch) : 0;
+    bool too_large = needed > device->capacity;
+    if (on_gpu && !too_large)
+        experiment->resident = resident_plan(experiment->data, device->capacity - needed);
     plan_step(experiment, step, batch, true, too_large ? ENGINES_UNCHECKED : ENGINES_FASTEST);
     if (on_gpu && !too_large && bytes_needed(experiment, step) > device->capacity) {
         step_close(step);
+        experiment->resident.bytes = 0;
         plan_step(experiment, step, batch, true, ENGINES_LIKELIEST);
     }
 }
@@ -185,6 +193,7 @@ bool experiment_start_training(Experiment *experiment, Step *step, Error *error)
            state_initialize(&experiment->state, experiment->graph, experiment->train.seed, error) &&
            initial_weights_load(&experiment->initial, experiment->graph, &experiment->state,
                                 error) &&
+           resident_upload(&experiment->resident, experiment->data, experiment->device, error) &&
            step_load(step, error);
 }
 
@@ -192,8 +201,11 @@ bool experiment_submit_step(Experiment *experiment, Step *step, int64_t index, E
     const TrainOptions *train = &experiment->train;
     Feed feed = step_feed(step);
     *feed.scalars = step_inputs_for(&train->optimizer, train->seed, index, train->steps);
-    dataset_training_batch(experiment->data, train->seed, index, train->batch,
-                           (Batch){feed.inputs, feed.labels});
+    if (feed.indices)
+        dataset_training_indices(experiment->data, train->seed, index, train->batch, feed.indices);
+    else
+        dataset_training_batch(experiment->data, train->seed, index, train->batch,
+                               (Batch){feed.inputs, feed.labels});
     return step_submit(step, error);
 }
 
@@ -203,9 +215,8 @@ static bool collect_step(Experiment *experiment, Step *step, int64_t number, uin
     if (!step_collect(step, &result, error))
         return false;
     if (result.fault)
-        return fail(error,
-                    "step %" PRId64 ": %s is not finite (NaN or infinity); a lower lr may help",
-                    number, result.fault);
+        return fail(error, "step %" PRId64 ": %s is not finite (NaN or infinity)%s", number,
+                    result.fault, number > 1 ? "; a lower lr may help" : "");
     memset(experiment->loss_sums, 0, loss_sum_count(experiment->graph) * sizeof(double));
     add_loss_sums(step, &result, experiment->train.batch, experiment->loss_sums);
     *loss = (float)loss_from_sums(experiment->graph, experiment->loss_sums);

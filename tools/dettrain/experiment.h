@@ -20,6 +20,7 @@ typedef struct {
     Device *device;
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;
+    ResidentData resident;
     const Step *training; // once it has started
     InitialWeights initial;
     Checkpoint checkpoint; // that is being evaluated

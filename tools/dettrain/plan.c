@@ -96,7 +96,8 @@ static void print_json(const Experiment *experiment, const Program *program, con
     for (int i = FIRST_OP_LAYER; i < graph->layer_count; i++)
         json_array_append_new(layers, layer_json(graph->layers[i], costs[i]));
     size_t state = state_bytes(&experiment->state);
-    json_t *memory = json_pack("{s:I, s:I, s:I, s:I, s:I}", "process_bytes",
+    json_t *memory = json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "resident_data_bytes",
+                               (json_int_t)experiment->resident.bytes, "process_bytes",
                                (json_int_t)process_bytes(experiment, program), "total_bytes",
                                (json_int_t)state + (json_int_t)program_bytes(program),
                                "state_bytes", (json_int_t)state, "arena_bytes",
@@ -146,6 +147,9 @@ static void print_table(const Experiment *experiment, const Program *program, co
            mebibytes(state + program_bytes(program)), mebibytes(state),
            mebibytes(program->plan.region_bytes[REGION_ARENA]),
            mebibytes(program->plan.live_bytes));
+    if (experiment->resident.bytes)
+        printf("data        %.1f MiB more, since the training set stays on the GPU\n",
+               mebibytes(experiment->resident.bytes));
     printf("process     about %.0f MiB of host memory, with the data and the program\n",
            mebibytes(process_bytes(experiment, program)));
     printf("schedule    %d launches on %d stream%s with %d events\ndevice      %s\n",

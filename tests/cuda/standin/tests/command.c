@@ -51,6 +51,26 @@ REPEATED_TEST(moments_taken_by_the_product_change_nothing, 3) {
     ck_assert(first && !strstr(first + 1, "slot_moments"));
 }
 
+// The batches cross the ends of epochs, and the random split puts the samples out of order.
+TEST(data_that_stays_on_the_gpu_gives_the_same_batches) {
+    use_the_standins("[data]\ntrain = rows.csv\nval_split = 0.25\nnormalize = standard\n"
+                     "[train]\nbatch = 4\nsteps = 5\n"
+                     "[model]\nlogits = dense units=2\nsoftmax_xent logits label\n");
+    test_text_file("rows.csv", "a,b,c,label\n1,2,3,0\n4,1,0,1\n2,2,7,0\n9,3,1,1\n"
+                               "0,5,5,0\n8,0,2,1\n3,6,4,0\n7,7,1,1\n");
+    assert_contains(succeeds("plan m.cfg --json"), "gather_samples");
+    assert_same_as_cpu("");
+}
+
+TEST(only_data_that_is_not_augmented_stays_on_the_gpu) {
+    use_the_standins(
+        "[data]\ngenerate = cells\nsize = 6x5\nsamples = 5\n[train]\nbatch = 3\nsteps = 3\n"
+        "[model]\nlogits = conv filters=2 size=3\nsoftmax_xent logits label\n");
+    ck_assert_ptr_null(strstr(succeeds("plan m.cfg data.flip=h --json"), "gather_samples"));
+    assert_contains(succeeds("plan m.cfg --json"), "gather_samples");
+    assert_same_as_cpu("");
+}
+
 TEST(a_fault_is_named_as_on_the_cpu) {
     use_the_standins(tiny_unet);
     const char *words = "m.cfg train.optimizer=sgd train.lr=1e30 --quiet";
