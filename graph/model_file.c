@@ -243,8 +243,10 @@ bool model_file_read(Pool *pool, const char *path, ModelFile *file, Error *error
     size_t size = 0;
     const char *text = read_file(pool, path, LARGEST_FILE, &size, error);
     if (text && strlen(text) != size)
-        return fail_input(error, "%s: not a model file in UTF-8; if it is UTF-16, save it as UTF-8",
-                          path);
+        return fail_input(
+            error,
+            "%s: not a model file, which is UTF-8 text; if it is one in UTF-16, save it as UTF-8",
+            path);
     return text && model_file_parse(pool, path, text, file, error);
 }
 

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 // Some of a table's columns, on their way into a column of samples a block of rows at a time.
 typedef struct {
@@ -266,15 +267,35 @@ static int *match_positions(Sheet *sheet, bool labelled) {
                    sheet->path, sheet->width, features->width, features->count);
         return NULL;
     }
-    if (sheet->header && !loader->fitting)
-        note(loader,
-             "%s: its columns are taken by position, since the checkpoint has no headings; they "
-             "must be in the training table's order",
-             sheet->path);
     for (int i = 0; shorter && i < count; i++)
         for (int j = 0, column = columns[i]; j < labels.count; j++)
             columns[i] -= labels.columns[j] < column;
     return columns;
+}
+
+// A checkpoint has headings only if a key used one, so that a header does not change its bytes.
+// Without them a reordered table would be misread, so they come from the training table.
+static bool recall_headings(const Sheet *sheet) {
+    Loader *loader = sheet->loader;
+    Features *features = &loader->features;
+    const char *path = loader->config.paths[SPLIT_TRAIN];
+    const Setting *chosen = settings_find(loader->settings, "columns");
+    if (chosen && !chosen->place.line)
+        return true;
+    if (!path || access(path, R_OK) != 0)
+        return fail_input(loader->error,
+                          "%s: the checkpoint has no headings to match this table's with; give "
+                          "data.train=PATH, or take the inputs by position with data.columns=A-B",
+                          sheet->path);
+    Sheet training;
+    bool read = sheet_open(loader, path, &training) && sheet_start(&training);
+    const int *columns = read && training.header ? match_positions(&training, true) : NULL;
+    if (columns)
+        features->names = POOL_NEW(&loader->pool, const char *, features->count);
+    for (int i = 0; columns && i < features->count; i++)
+        features->names[i] = pool_format(&loader->pool, "%s", training.header[columns[i]]);
+    sheet_close(&training);
+    return !loader->error->kind;
 }
 
 bool read_table(Sheet *sheet, bool has_labels, Column *inputs, Column *labels) {
@@ -296,7 +317,7 @@ bool read_table(Sheet *sheet, bool has_labels, Column *inputs, Column *labels) {
         input_part.columns = choose_inputs(sheet, sheet->width, label_part, &input_part.count);
         if (input_part.columns && !settle_features(sheet, input_part, label_part.count))
             return false;
-    } else {
+    } else if (loader->fitting || features->names || !sheet->header || recall_headings(sheet)) {
         input_part.columns =
             features->names && sheet->header ? match_names(sheet) : match_positions(sheet, labels);
     }

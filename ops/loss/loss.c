@@ -15,10 +15,11 @@ static bool check_classes(const Layer *layer, const OpContext *context, LabelUse
     int channels = outputs->shape.channels;
     if (context->classes <= (channels == 1 && use != AGAINST_SOFTMAX ? 2 : channels))
         return true;
-    return fail_layer(layer, context,
-                      "label out of range: the data has %d classes, but '%s' has only %d "
-                      "channel%s; give it one for each class",
-                      context->classes, outputs->name, channels, channels == 1 ? "" : "s");
+    return fail_layer(
+        layer, context,
+        "label out of range: the data has %d classes, but '%s' has only %d "
+        "channel%s; give it one for each class, or set ignore in [data] if a label means void",
+        context->classes, outputs->name, channels, channels == 1 ? "" : "s");
 }
 
 bool configure_loss(Layer *layer, const OpContext *context, LabelUse use) {

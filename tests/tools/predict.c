@@ -136,12 +136,20 @@ TEST(a_table_gives_a_row_for_each_line) {
     assert_contains(exits(2, "predict run new.csv --out ./new.csv"), "would replace an input");
 }
 
-TEST(headings_that_cannot_be_matched_get_a_note) {
-    test_text_file("t.csv", "a,b,y\n-2,0,0\n2,0,1\n");
+TEST(reordered_columns_are_matched_or_refused) {
+    test_text_file("t.csv", "a,b,y\n-2,0,0\n2,5,1\n");
+    test_text_file("swapped.csv", "b,a\n0,-2\n5,2\n");
     test_text_file("m.cfg", "[data]\ntrain=t.csv\n[train]\nsteps=1\n"
                             "[model]\nout = dense units=2\nsoftmax_xent out label\n");
     succeeds("m.cfg data.label=last --out placed");
-    succeeds("m.cfg data.label=y --out named");
-    assert_contains(dettrain("predict placed t.csv --out p.csv").err, "taken by position");
-    ck_assert_ptr_null(strstr(dettrain("predict named t.csv --out p.csv").err, "by position"));
+    succeeds("predict placed t.csv --out in_order.npy");
+    succeeds("predict placed swapped.csv --out swapped.npy");
+    ck_assert(same_bytes("in_order.npy", "swapped.npy"));
+
+    ck_assert_int_eq(remove(test_path("placed/model.cfg")), 0);
+    assert_contains(exits(2, "predict placed swapped.csv --out alone.npy"), "no headings");
+    succeeds("predict placed swapped.csv data.train=t.csv --out by_heading.npy");
+    ck_assert(same_bytes("in_order.npy", "by_heading.npy"));
+    succeeds("predict placed t.csv data.columns=1-2 --out by_position.npy");
+    ck_assert(same_bytes("in_order.npy", "by_position.npy"));
 }
