@@ -90,7 +90,7 @@ static bool read_stored_settings(Experiment *experiment, const TensorFile *check
     const char *run_file = pool_format(pool, "%s/model.cfg", parent_folder(pool, checkpoint->path));
     return model_file_parse(pool, pool_format(pool, "%s (settings)", checkpoint->path), settings,
                             &experiment->file, error) &&
-           (experiment->unlabelled || access(run_file, F_OK) != 0 ||
+           (access(run_file, F_OK) != 0 ||
             adopt_paths(experiment, run_file, arguments, evaluating, error));
 }
 
