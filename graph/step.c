@@ -32,7 +32,7 @@ static void gather(Builder *builder, const Step *step, const Node *node, const f
     size_t size = shape_size(node->layer->shape);
     builder->buffers[batch.buffer].region = REGION_ARENA;
     builder->layer = node->layer->name;
-    EMIT(builder, gather_samples, grid_of(builder->batch, 1, (int)size), GatherArguments,
+    EMIT(builder, gather_samples, grid_of(builder->batch, 1, (int)size), GatherSamplesArguments,
          .samples = samples, .indices = reads(builder, step->indices),
          .batch = writes(builder, batch), .sample_floats = size);
 }

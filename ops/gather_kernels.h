@@ -8,6 +8,6 @@ typedef struct {
     const int32_t *indices;
     float *batch;
     size_t sample_floats;
-} GatherArguments;
+} GatherSamplesArguments;
 
 extern const Kernel gather_samples;

@@ -153,10 +153,13 @@ INLINE Tile tile_of_thread(const Tiling &tiling, int unit) {
     return tile;
 }
 
+// Two C files may give different types one name, and C++ would merge the templates made for them.
+namespace {
 template <typename Arguments> struct TileLaunch {
     Arguments arguments;
     Tiling tiling;
 };
+} // namespace
 
 template <typename Arguments>
 static void launch_tiles(const Launch *launch, CudaQueue *queue,

@@ -74,8 +74,9 @@ INLINE void add_term(FixedShape shape, const TileOperands *operands, Term term, 
 // finish one before it starts the next, which it has no registers for.
 INLINE void carry(FixedShape shape, VecInt *low, TileSums *sums, int phase, int phases,
                   bool first) {
+    int rounds = tile_sum_count(shape) / phases + 1;
     UNROLLED
-    for (int i = 0; i <= tile_sum_count(shape) / phases; i++) {
+    for (int i = 0; i < rounds; i++) {
         int sum = i * phases + phase;
         if (sum >= tile_sum_count(shape))
             continue;
