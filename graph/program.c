@@ -8,9 +8,13 @@ static const Region memory_order[] = {REGION_ARENA, REGION_FEED, REGION_CLEARED,
 static int run_pass(Program *program, const State *state) {
     ProgramOptions options = program->options;
     Builder *builder = &program->builder;
+    Share share = share_of(options.batch, options.processes);
     *builder = (Builder){.pool = &program->pool,
                          .device = program->device,
-                         .batch = options.batch,
+                         .batch = share.count,
+                         .processes = options.processes,
+                         .first_sample = share.first,
+                         .samples_elsewhere = options.batch - share.count,
                          .bits = options.bits,
                          .seed = options.seed,
                          .training = options.training,

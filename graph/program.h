@@ -9,6 +9,7 @@ typedef struct {
     uint64_t seed;
     bool training;
     EnginePolicy engines;
+    Processes processes; // that share the batch; at most one for each sample
     // For tests, which show that neither changes a result.
     bool without_fusion, without_reuse;
 } ProgramOptions;

@@ -8,6 +8,7 @@
 #include "ops/step.h"
 #include "runtime/device.h"
 #include "runtime/memory.h"
+#include "runtime/processes/share.h"
 
 typedef enum {
     REGION_ARENA,   // reused within a step
@@ -49,6 +50,11 @@ typedef struct {
     bool training, fusion;
     EnginePolicy engines;
     Ref step_inputs, step_report;
+
+    // Where processes share a batch (ops/exchanges.h), `batch` counts this one's samples.
+    Processes processes;
+    int first_sample, samples_elsewhere, exchange_count;
+    struct SharedGradient *scattering, *gathering; // weight gradients that are under way
 
     // These mark the launches that follow.
     const char *layer;

@@ -1,5 +1,6 @@
 #include "ops/sums.h"
 
+#include "ops/exchanges.h"
 #include "ops/value_kernels.h"
 
 // Returns one row for each slot.
@@ -29,10 +30,11 @@ void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int cha
 LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int rows,
                            int channels) {
     // With a power of two of rows, each sample is a subtree of one tree over the whole batch.
-    if (rows & (rows - 1)) {
+    if (rows & (rows - 1) || batch_is_shared(builder)) {
         Ref by_sample = new_floats(builder, (size_t)samples * channels);
         sum_rows(builder, matrices, samples, rows, channels, by_sample);
-        matrices = stored_at(by_sample, channels);
+        matrices = stored_at(gather_batch(builder, by_sample, channels, REGION_ARENA), channels);
+        samples += builder->samples_elsewhere;
         rows = 1;
     }
     return sum_to_slot(builder, matrices, 1, samples * rows, channels);

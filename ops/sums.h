@@ -7,7 +7,8 @@
 // Sums the rows of each of `samples` matrices into one row of `into`.
 void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
 
-// Sums each matrix's rows, and then the matrices, into one row.
+// Sums each matrix's rows, and then the matrices, into one row. Where processes share the batch,
+// there is a matrix for each of this one's samples, and the sum is over those of all.
 void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
 
 // All of sum_batch but its last launch, for a kernel that sums the rows left and goes on from

@@ -4,6 +4,7 @@
 #include "ops/batchnorm/batchnorm.h"
 
 #include "ops/batchnorm/batchnorm_kernels.h"
+#include "ops/exchanges.h"
 #include "ops/op.h"
 #include "ops/sums.h"
 
@@ -42,10 +43,12 @@ static Ref new_slot_pairs(Builder *builder, Grid grid) {
                       (size_t)grid.samples * grid_slots_per_sample(grid) * 2 * grid.channels);
 }
 
-// Where a sample is one pixel, the batch's samples are the rows to reduce.
+// Where a sample is one pixel, the batch's samples are the rows to reduce. That gives the same
+// bits as merging them, which processes that share a batch must do.
 static Grid reduction_grid(const Builder *builder, Shape shape) {
-    return shape_pixels(shape) == 1 ? grid_of(1, builder->batch, shape.channels)
-                                    : grid_over(builder, shape);
+    return shape_pixels(shape) == 1 && !batch_is_shared(builder)
+               ? grid_of(1, builder->batch, shape.channels)
+               : grid_over(builder, shape);
 }
 
 // A sample's `total` values, in groups of `unit` but for the last.
@@ -96,6 +99,8 @@ Ref sample_moments(Builder *builder, Value *input, Grid grid) {
 static Groups batch_moments(Builder *builder, Value *input) {
     Grid grid = reduction_grid(builder, input->shape);
     Ref moments = sample_moments(builder, input, grid);
+    moments = gather_batch(builder, moments, (size_t)2 * grid.channels, REGION_ARENA);
+    grid.samples += builder->samples_elsewhere;
     return merge_groups(builder, (Groups){moments, grid.rows, grid.samples * grid.rows},
                         grid_of(1, grid.samples, grid.channels), SLOT_ROWS);
 }
@@ -116,8 +121,9 @@ static void forward(Builder *builder, Node *node) {
          .running_mean = writes(builder, node->tensors[RUNNING_MEAN]),
          .running_variance = writes(builder, node->tensors[RUNNING_VARIANCE]),
          .norm = writes(builder, *norm), .channels = shape.channels,
-         .count = (float)(builder->batch * shape_pixels(shape)), .epsilon = batchnorm->epsilon,
-         .momentum = batchnorm->momentum, .fault = fault_here(builder));
+         .count = (float)(whole_batch(builder) * shape_pixels(shape)),
+         .epsilon = batchnorm->epsilon, .momentum = batchnorm->momentum,
+         .fault = fault_here(builder));
     node->output = value_normalized(builder, node->inputs[0], *norm);
 }
 
@@ -146,7 +152,9 @@ static void backward(Builder *builder, Node *node) {
          .weight_gradient = writes(builder, node->tensor_gradients[WEIGHT]),
          .bias_gradient = writes(builder, node->tensor_gradients[BIAS]),
          .slope = writes(builder, slope), .channels = channels,
-         .count = uses_batch_statistics(builder, node) ? (float)(grid.samples * grid.rows) : 0);
+         .count = uses_batch_statistics(builder, node)
+                      ? (float)(whole_batch(builder) * shape_pixels(input->shape))
+                      : 0);
     if (node->layer->inputs[0]->needs_gradient)
         node->input_gradients[0] = gradient_through_norm(builder, gradient, input, slope);
 }

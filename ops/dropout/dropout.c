@@ -18,8 +18,8 @@ static Value *mask(Builder *builder, const Layer *layer, const Value *value) {
          .source = source_of(builder, value), .sink = sink_of(builder, masked),
          .step = reads(builder, builder->step_inputs),
          .key = random_key(builder->seed, pool_format(builder->pool, "%s.mask", layer->name)),
-         .pixels = shape_pixels(value->shape), .channels = value->shape.channels, .rate = rate,
-         .scale = 1 / (1 - rate));
+         .first_sample = builder->first_sample, .pixels = shape_pixels(value->shape),
+         .channels = value->shape.channels, .rate = rate, .scale = 1 / (1 - rate));
     return masked;
 }
 

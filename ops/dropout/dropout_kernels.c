@@ -7,7 +7,7 @@ TILE_KERNEL(apply_dropout, DropoutArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
     Writer writer = open_writer();
     for (int first = tile.row / 4 * 4; first < tile.row + tile.rows; first += 4) {
-        uint32_t four = tile.sample * divide_up(args->pixels, 4) + first / 4;
+        uint32_t four = (args->first_sample + tile.sample) * divide_up(args->pixels, 4) + first / 4;
         VecInt index = ints(four * args->channels + tile.channel) + ints_lane_index();
         RandomLanes bits = random_lanes(args->key, args->step->step, index);
         UNROLLED

@@ -8,6 +8,7 @@ typedef struct {
     Sink sink;
     const StepInputs *step;
     RandomKey key;
+    int first_sample; // in the whole batch
     int pixels, channels;
     float rate, scale;
 } DropoutArguments;

@@ -1,6 +1,7 @@
 // Group norm. A channel's sums over a sample are taken as batch norm takes them, and a group then
 // adds those of its channels in order.
 #include "ops/batchnorm/batchnorm.h"
+#include "ops/exchanges.h"
 #include "ops/groupnorm/groupnorm_kernels.h"
 #include "ops/op.h"
 #include "ops/sums.h"
@@ -78,11 +79,13 @@ static void backward(Builder *builder, Node *node) {
     if (slots > 1)
         sum_rows(builder, stored_at(by_slot, 2 * channels), builder->batch, slots, 2 * channels,
                  sums);
+    bool trained = node->tensor_gradients[WEIGHT].buffer || node->tensor_gradients[BIAS].buffer;
+    Ref all = trained ? gather_batch(builder, sums, (size_t)2 * channels, REGION_ARENA) : sums;
     for (int tensor = WEIGHT; tensor <= BIAS; tensor++)
         if (node->tensor_gradients[tensor].buffer)
             sum_rows(builder,
-                     stored_at(skip_floats(sums, tensor == WEIGHT ? channels : 0), 2 * channels), 1,
-                     builder->batch, channels, node->tensor_gradients[tensor]);
+                     stored_at(skip_floats(all, tensor == WEIGHT ? channels : 0), 2 * channels), 1,
+                     whole_batch(builder), channels, node->tensor_gradients[tensor]);
     if (!node->layer->inputs[0]->needs_gradient)
         return;
     Ref slopes = by_group(builder, node, &group_slopes, sums);

@@ -1,5 +1,6 @@
 // embedding copies the rows that indices name, and segment_sum adds up the rows that share an
 // index. Each is the other's gradient.
+#include "ops/exchanges.h"
 #include "ops/indexed/indexed_kernels.h"
 #include "ops/op.h"
 
@@ -21,10 +22,10 @@ static void read_count(Layer *layer, const OpContext *context, const char *key) 
                     source, indices->count - 1, key, indices->count);
 }
 
-// The indices are the last input's values if it has one for each of `pixels`, else its last
-// channel.
-static Indices indices_of(Builder *builder, const Node *node, int pixels) {
-    const Value *value = node->inputs[node->layer->input_count - 1];
+static Value *last_input(const Node *node) { return node->inputs[node->layer->input_count - 1]; }
+
+// The indices are the values if there is one for each of `pixels`, else the last channel.
+static Indices indices_of(Builder *builder, const Node *node, const Value *value, int pixels) {
     Indices indices = *(const Indices *)node->layer->parameters;
     int stride = (int)(shape_size(value->shape) / pixels);
     View view = {skip_floats(value->pieces->values.base.ref, stride - 1), stride};
@@ -35,15 +36,23 @@ static Indices indices_of(Builder *builder, const Node *node, int pixels) {
 static Value *gather(Builder *builder, const Node *node, const Value *from, Shape shape) {
     Value *result = new_value(builder, shape);
     EMIT(builder, gather_rows, grid_over(builder, shape), GatherArguments,
-         .indices = indices_of(builder, node, shape_pixels(shape)),
+         .indices = indices_of(builder, node, last_input(node), shape_pixels(shape)),
          .source = source_of(builder, from), .sink = sink_of(builder, result));
     return result;
 }
 
-static void sum_by_index(Builder *builder, const Node *node, const Value *from, const Value *into) {
+static void sum_by_index(Builder *builder, const Node *node, Value *from, const Value *into) {
     const Indices *indices = node->layer->parameters;
+    Value *keys = last_input(node);
+    int samples = builder->batch;
+    // A table's sums run through the whole batch in order, so every process takes them whole.
+    if (!indices->per_sample) {
+        keys = gather_value(builder, keys);
+        from = gather_value(builder, from);
+        samples = whole_batch(builder);
+    }
     int pixels = shape_pixels(from->shape);
-    ListArguments lists = {.rows = builder->batch * pixels, .run_rows = pixels};
+    ListArguments lists = {.rows = samples * pixels, .run_rows = pixels};
     if (!indices->per_sample) {
         int runs =
             builder->device->target == ON_CUDA ? min_int(MOST_GPU_RUNS, into->shape.channels) : 1;
@@ -53,7 +62,7 @@ static void sum_by_index(Builder *builder, const Node *node, const Value *from, 
     Ref heads =
         new_buffer(builder, REGION_CLEARED, (size_t)lists.runs * indices->count * sizeof(int));
     Ref next = new_buffer(builder, REGION_ARENA, lists.rows * sizeof(int));
-    lists.indices = indices_of(builder, node, pixels);
+    lists.indices = indices_of(builder, node, keys, pixels);
     lists.heads = writes(builder, heads);
     lists.next = writes(builder, next);
     lists.sink.fault = fault_here(builder);

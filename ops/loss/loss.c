@@ -1,5 +1,6 @@
 #include "ops/loss/loss.h"
 
+#include "ops/exchanges.h"
 #include "ops/loss/pointwise_kernels.h"
 #include "ops/sums.h"
 
@@ -60,8 +61,8 @@ Ref loss_targets(Builder *builder, Node *node) {
 
 Ref loss_totals(Builder *builder, const Node *node) {
     Ref totals = new_floats(builder, LOSS_TERMS);
-    sum_rows(builder, stored_at(node->loss_terms, LOSS_TERMS), 1, builder->batch, LOSS_TERMS,
-             totals);
+    Ref terms = gather_batch(builder, node->loss_terms, LOSS_TERMS, REGION_ARENA);
+    sum_rows(builder, stored_at(terms, LOSS_TERMS), 1, whole_batch(builder), LOSS_TERMS, totals);
     return totals;
 }
 

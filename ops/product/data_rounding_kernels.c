@@ -175,7 +175,7 @@ TILE_KERNEL(round_data, RoundDataArguments) {
     if (kind.by_channel)
         rounder.channel_multiplier =
             vec(args->limit) / usable_range(vec_load(args->by_channel.ranges + channel, lanes));
-    rounder.dither_key = kind.dithered ? args->step->dither_key * args->salt : 0;
+    rounder.dither_key = kind.dithered ? dither_key_of(args->step, args->salt, args->first_row) : 0;
     rounder.group = tile.group;
     if (kind.members == 1)
         prefetch_source(&rounder.reader, tile);

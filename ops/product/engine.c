@@ -10,6 +10,7 @@ Finish finish_of(Builder *builder, const Product *product, const ProductBuffers 
                     .column_ranges = reads(builder, buffers->column_ranges),
                     .bias = reads(builder, buffers->bias),
                     .result = writes(builder, buffers->result),
+                    .exact_sums = writes(builder, buffers->exact_sums),
                     .inverse_limit = 1 / (float)product->limit,
                     .fault = fault_here(builder)};
 }

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     Ref data[2], weights;
-    Ref row_ranges, column_ranges, bias, result; // as in Finish
+    Ref row_ranges, column_ranges, bias, result, exact_sums; // as in Finish
 } ProductBuffers;
 
 struct Engine {

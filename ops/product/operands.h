@@ -100,6 +100,8 @@ typedef struct {
     const float *column_ranges; // by the result's channel
     const float *bias;          // may be null
     float *result;
+    // If set, a weight gradient stores its sums here, laid out as the result is, and no result.
+    int64_t *exact_sums;
     float inverse_limit; // 1 / the largest integer
     Fault fault;
 } Finish;
@@ -107,6 +109,22 @@ typedef struct {
 // The value of one integer step of an operand.
 INLINE Vec finish_unit(const Finish *finish, Vec range) {
     return usable_range(range) * vec(finish->inverse_limit);
+}
+
+// For engines that have a weight gradient's sums as 64-bit integers. False if the result is wanted.
+INLINE bool hand_over_sums(const Finish *finish, size_t index, const int64_t *sums, int lanes) {
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        if (finish->exact_sums && lane < lanes)
+            finish->exact_sums[index + lane] = sums[lane];
+    return finish->exact_sums != NULL;
+}
+
+INLINE Vec sums_to_vec(const int64_t *sums) {
+    float rounded[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        rounded[lane] = (float)sums[lane];
+    return vec_load(rounded, LANES);
 }
 
 // `sum` is the exact sum, rounded once. Without a bias, pass zero.

@@ -89,14 +89,16 @@ TILE_KERNEL(plain_weight_gradient, PlainArguments) {
         finish_unit(finish, vec_load(finish->column_ranges + tile.channel, tile.lanes));
     for (int i = 0; i < tile.rows; i++) {
         int input = tile.group * group_inputs + tile.row + i;
-        float sums[LANES] = {0};
+        int64_t sums[LANES] = {0};
         for (int lane = 0; lane < tile.lanes; lane++)
-            sums[lane] = (float)sum_over_batch(
+            sums[lane] = sum_over_batch(
                 geometry, args->data[0] + input * args->data_layouts[0].channel_stride,
                 args->data[1] + (tile.channel + lane) * args->data_layouts[1].channel_stride,
                 tile.sample);
         Vec row_unit = finish_unit(finish, vec(finish->row_ranges[input]));
-        vec_store(finish->result + (tile.offset + i) * geometry->output.channels + tile.channel,
-                  finish_sum(vec_load(sums, LANES), column_unit, row_unit, vec(0)), tile.lanes);
+        size_t index = (tile.offset + i) * geometry->output.channels + tile.channel;
+        if (!hand_over_sums(finish, index, sums, tile.lanes))
+            vec_store(finish->result + index,
+                      finish_sum(sums_to_vec(sums), column_unit, row_unit, vec(0)), tile.lanes);
     }
 }

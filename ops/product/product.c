@@ -1,6 +1,7 @@
 #include "ops/product/product.h"
 
 #include "ops/product/rounding_kernels.h"
+#include "ops/product/shared_gradient.h"
 #include "runtime/random.h"
 
 enum {
@@ -176,6 +177,7 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
              .by_channel = copy_argument(builder, by_channel, operand->channel_ranges),
              .balance = reads(builder, operand->balance),
              .step = operand->dithered ? reads(builder, builder->step_inputs) : NULL, .salt = salt,
+             .first_row = builder->first_sample * pixels,
              .limit = (float)integer_limit(builder->bits));
     }
 }
@@ -204,7 +206,7 @@ Value *products_forward(Builder *builder, Products *products, Value *input) {
     builder->stream = STREAM_MAIN;
 
     if (products->weight_gradient.buffer)
-        products->input_ranges = new_ranges(builder, input->shape.channels);
+        products->input_ranges = new_channel_ranges(builder, geometry);
     Operand operand = {
         .value = input,
         .groups = geometry->groups,
@@ -231,12 +233,14 @@ static void weight_gradient(Builder *builder, const Products *products, const Pr
     builder->stream = STREAM_SIDE;
     Copy input_copy = new_copy(builder, product->data[input_side]);
     round_operand(builder, &operand, (Copy){0}, input_copy);
-    ProductBuffers buffers = {.result = products->weight_gradient};
+    ProductBuffers buffers = {.result = products->weight_gradient,
+                              .exact_sums = new_exact_sums(builder, &product->geometry)};
     buffers.data[input_side] = input_copy.ref;
     buffers.data[1 - input_side] = gradient_copy;
     buffers.row_ranges = input_side == 0 ? operand.channel_ranges : gradient->channel_ranges;
     buffers.column_ranges = input_side == 0 ? gradient->channel_ranges : operand.channel_ranges;
     emit_product(builder, product, &buffers);
+    share_weight_gradient(builder, &product->geometry, &buffers);
     builder->stream = STREAM_MAIN;
 }
 
@@ -259,12 +263,15 @@ Value *products_backward(Builder *builder, const Products *products, Value *inpu
     }
     if (products->weight_gradient.buffer) {
         for_weights = plan_product(builder, geometry, PRODUCT_WEIGHTS);
-        operand.channel_ranges = new_ranges(builder, gradient->shape.channels);
+        operand.channel_ranges = gradient_channel_ranges(
+            builder, products->input_ranges, input->shape.channels, gradient->shape.channels);
         by_channel = new_copy(builder, for_weights.data[products->forward == PRODUCT_DIRECT]);
     }
     if (!for_input.engine && !for_weights.engine)
         return NULL;
     measure_operand(builder, &operand);
+    if (for_weights.engine)
+        share_channel_ranges(builder, geometry, products->input_ranges);
     round_operand(builder, &operand, by_sample, by_channel);
     if (for_weights.engine)
         weight_gradient(builder, products, &for_weights, input, &operand, by_channel.ref);

@@ -19,6 +19,11 @@ INLINE Vec slot_range(const Reader *bounds, int bound_rows, size_t slot, Vec *gu
     return range;
 }
 
+// `first_row` is that of this process's first sample in the whole batch.
+INLINE uint32_t dither_key_of(const StepInputs *step, uint32_t salt, uint32_t first_row) {
+    return step->dither_key * salt + first_row * 0x9E3779B9U;
+}
+
 INLINE Vec dither_of(size_t row, uint32_t key) {
     return ints_to_vec(ints((uint32_t)row * 0x9E3779B9U + key) >> 8) * vec(0x1p-24F);
 }

@@ -33,8 +33,8 @@ typedef struct {
     int group_channels, grid_channels; // of a whole group, and of one in the grid
     DataCopy by_sample, by_channel;
     const float *balance;
-    const StepInputs *step; // null to round to nearest
-    uint32_t salt;
+    const StepInputs *step;   // null to round to nearest
+    uint32_t salt, first_row; // as for dither_key_of
     float limit;
 } RoundDataArguments;
 

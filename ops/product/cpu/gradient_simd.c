@@ -45,9 +45,8 @@ static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBloc
 }
 
 // Adds `parts` partial sums, which lie `part_stride` apart.
-INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t part_stride) {
-    VecInt low[LIMB_WEIGHTS];
-    VecInt high[LIMB_WEIGHTS];
+INLINE void add_parts(const TileSums *sums, int index, int sets, int parts, size_t part_stride,
+                      VecInt *low, VecInt *high) {
     for (int set = 0; set < sets; set++) {
         low[set] = sums[set].low[index];
         high[set] = sums[set].high[index];
@@ -57,6 +56,25 @@ INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t
             low[set] = after_carry(low[set]) + next->low[index];
         }
     }
+}
+
+INLINE void store_exact_total(int64_t *to, int lanes, const TileSums *sums, int index, int sets,
+                              int parts, size_t part_stride) {
+    VecInt low[LIMB_WEIGHTS];
+    VecInt high[LIMB_WEIGHTS];
+    add_parts(sums, index, sets, parts, part_stride, low, high);
+    Wide sum;
+    widen_sum(&sum, low, high, sets);
+    if (lanes == LANES)
+        memcpy(to, &sum, sizeof sum);
+    else
+        memcpy(to, &sum, lanes * sizeof *to);
+}
+
+INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t part_stride) {
+    VecInt low[LIMB_WEIGHTS];
+    VecInt high[LIMB_WEIGHTS];
+    add_parts(sums, index, sets, parts, part_stride, low, high);
     // Without limbs, only a sum over millions of pixels is too large for the quick conversion.
     Vec sum = sum_to_float(low[0], high[0]);
     bool wide = sets > 1 || mask_any(vec_greater(vec_abs(sum), vec(0x1p47F)), LANES);
@@ -71,8 +89,17 @@ static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *
     int rows = min_int(tile->runs * args->run_length, args->group_inputs - tile->first_channel);
     const float *ranges =
         finish->row_ranges + job->group * args->group_inputs + tile->first_channel;
-    float *to = finish->result + job->columns.first_channel +
-                ((size_t)tile->tap * args->group_inputs + tile->first_channel) * stride;
+    size_t first = job->columns.first_channel +
+                   ((size_t)tile->tap * args->group_inputs + tile->first_channel) * stride;
+    if (finish->exact_sums) {
+        for (int row = 0; row < rows; row++)
+            for (int v = 0; v < job->columns.vectors; v++)
+                store_exact_total(finish->exact_sums + first + row * stride + v * LANES,
+                                  lanes_of_vector(&job->columns, v), sums, row * job->vectors + v,
+                                  sum_sets(args->limbs), parts, part_stride);
+        return;
+    }
+    float *to = finish->result + first;
     for (int row = 0; row < rows; row++, to += stride) {
         Vec unit = finish_unit(finish, vec(ranges[row]));
         for (int v = 0; v < job->columns.vectors; v++) {

@@ -43,14 +43,20 @@ INLINE Vec sum_to_float(VecInt low, VecInt high) {
                    ints_to_vec(after_carry(low)));
 }
 
-// The same for any sum of 64 bits: the three sets of a product of limbs, or else one.
-INLINE Vec wide_sum_to_float(const VecInt *low, const VecInt *high, int sets) {
-    typedef int64_t Wide __attribute__((vector_size(2 * sizeof(VecInt))));
-    Wide sum = {0};
+typedef int64_t Wide __attribute__((vector_size(2 * sizeof(VecInt))));
+
+// Any sum of 64 bits: the three sets of a product of limbs, or else one.
+INLINE void widen_sum(Wide *sum, const VecInt *low, const VecInt *high, int sets) {
+    *sum = (Wide){0};
     for (int set = sets - 1; set >= 0; set--)
-        sum = sum * (1 << LIMB_SHIFT) +
-              __builtin_convertvector((SignedInts)high[set], Wide) * (1 << CARRY_SHIFT) +
-              __builtin_convertvector((SignedInts)low[set], Wide);
+        *sum = *sum * (1 << LIMB_SHIFT) +
+               __builtin_convertvector((SignedInts)high[set], Wide) * (1 << CARRY_SHIFT) +
+               __builtin_convertvector((SignedInts)low[set], Wide);
+}
+
+INLINE Vec wide_sum_to_float(const VecInt *low, const VecInt *high, int sets) {
+    Wide sum;
+    widen_sum(&sum, low, high, sets);
     // A large sum drops 16 bits first. One bit remembers if any was set, so it rounds the same.
     Wide candidates[2] = {sum, sum >> 16 | ((sum & 0xFFFF) + 0xFFFF) >> 16};
     Vec floats[2];

@@ -196,6 +196,18 @@ DEVICE Vec finish_tiles(const int64_t *sums, const FusedArguments &args, const W
     return guard;
 }
 
+template <int DOWN, int ACROSS>
+DEVICE void hand_over_tiles(const int64_t *sums, const FusedArguments &args,
+                            const ResultRow (&rows)[DOWN][2], int first_column) {
+    UNROLLED
+    for (int n = 0; n < DOWN * ACROSS * 4; n++) {
+        const float *row = rows[n / 4 / ACROSS][n / 2 % 2].values;
+        int column = first_column + 8 * (n / 4 % ACROSS) + n % 2;
+        if (row && column < args.columns)
+            args.finish.exact_sums[row - args.finish.result + column] = sums[n];
+    }
+}
+
 template <int DOWN, int ACROSS, bool FOR_WEIGHTS>
 DEVICE void finish_warp(const int64_t *sums, const FusedArguments &args, const Work &work, int row,
                         int column) {
@@ -203,6 +215,8 @@ DEVICE void finish_warp(const int64_t *sums, const FusedArguments &args, const W
     UNROLLED
     for (int i = 0; i < 2 * DOWN; i++)
         rows[i / 2][i % 2] = result_row<FOR_WEIGHTS>(args, work, row + 8 * i);
+    if (FOR_WEIGHTS && args.finish.exact_sums)
+        return hand_over_tiles<DOWN, ACROSS>(sums, args, rows, column);
     bool paired = args.columns % 2 == 0 && (uintptr_t)args.finish.result % sizeof(uint2) == 0;
     Vec guard = paired ? finish_tiles<DOWN, ACROSS, true>(sums, args, work, rows, column)
                        : finish_tiles<DOWN, ACROSS, false>(sums, args, work, rows, column);

@@ -98,7 +98,7 @@ DEVICE int64_t plane_weight(int plane, int limbs) {
     return weights[plane];
 }
 
-DEVICE void finish_cells(const Total &total, int row, int column, Vec sums) {
+DEVICE void finish_cells(const Total &total, int row, int column, const int64_t *sums) {
     const Finish *finish = &total.finish;
     int period = row, place = take_remainder(period, total.row_period);
     int lanes = clamp_int(total.columns - column, 0, LANES);
@@ -108,11 +108,14 @@ DEVICE void finish_cells(const Total &total, int row, int column, Vec sums) {
     size_t range = total.for_weights ? (size_t)total.group * total.group_channels + place
                                      : (size_t)period * total.groups + total.group;
     int channel = total.group * total.columns + column;
-    Vec value =
-        finish_sum(sums, finish_unit(finish, vec_load(finish->column_ranges + channel, lanes)),
-                   finish_unit(finish, vec(finish->row_ranges[range])),
-                   finish->bias ? vec_load(finish->bias + channel, lanes) : vec(0));
-    vec_store(finish->result + index * total.groups * total.columns + channel, value, lanes);
+    index = index * total.groups * total.columns + channel;
+    if (hand_over_sums(finish, index, sums, lanes))
+        return;
+    Vec value = finish_sum({(float)sums[0], (float)sums[1], (float)sums[2], (float)sums[3]},
+                           finish_unit(finish, vec_load(finish->column_ranges + channel, lanes)),
+                           finish_unit(finish, vec(finish->row_ranges[range])),
+                           finish->bias ? vec_load(finish->bias + channel, lanes) : vec(0));
+    vec_store(finish->result + index, value, lanes);
     if (!total.for_weights)
         check_guard(finish->fault, vec_guard(vec(0), value), lanes);
 }
@@ -140,8 +143,7 @@ static __global__ void __launch_bounds__(THREADS) total_entry(GRID_CONSTANT Tota
             total.carried[cell + i] = sums[i];
     }
     if (total.last_pass)
-        finish_cells(total, total.first_row + row, column,
-                     {(float)sums[0], (float)sums[1], (float)sums[2], (float)sums[3]});
+        finish_cells(total, total.first_row + row, column, sums);
 }
 
 void launch_total(CudaQueue *queue, const Total *total) {

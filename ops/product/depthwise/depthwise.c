@@ -1,6 +1,7 @@
 #include "ops/product/depthwise/depthwise.h"
 
 #include "ops/product/depthwise/depthwise_kernels.h"
+#include "ops/product/shared_gradient.h"
 
 enum {
     // Up to these, the high part of a window's sum is exact as a float, and a run's fits an int32.
@@ -41,15 +42,15 @@ static Ref new_copy(Builder *builder, Shape shape) {
 }
 
 static Operand open_operand(Builder *builder, const Products *products, Value *value,
-                            bool by_sample) {
-    Operand operand = {.value = value, .balance = products->balance[PRODUCT_DIRECT]};
+                            bool by_sample, Ref channel_ranges) {
+    Operand operand = {.value = value,
+                       .channel_ranges = channel_ranges,
+                       .balance = products->balance[PRODUCT_DIRECT]};
     Grid grid = grid_over(builder, value->shape);
     if (by_sample) {
         operand.sample_ranges = new_floats(builder, (size_t)grid.samples * grid.channels);
         operand.by_sample = new_copy(builder, value->shape);
     }
-    if (products->weight_gradient.buffer)
-        operand.channel_ranges = new_buffer(builder, REGION_CLEARED, grid.channels * sizeof(float));
     value_join(builder, value);
     value_measure(builder, value);
     bool bounded = grid.rows > 1;
@@ -74,7 +75,8 @@ static void round_operand(Builder *builder, const Operand *operand) {
          .by_sample = writes(builder, operand->by_sample),
          .by_channel = writes(builder, operand->by_channel),
          .step = operand->dithered ? reads(builder, builder->step_inputs) : NULL,
-         .salt = dither_salt(builder), .limit = (float)integer_limit(builder->bits));
+         .salt = dither_salt(builder), .first_row = builder->first_sample * grid.rows,
+         .limit = (float)integer_limit(builder->bits));
 }
 
 static Reach reach_of(const Geometry *geometry, ProductKind kind, int axis) {
@@ -120,8 +122,9 @@ Value *depthwise_forward(Builder *builder, Products *products, Value *input) {
          .rounded = writes(builder, products->backward_weights), .taps = taps, .channels = channels,
          .limit = (float)integer_limit(builder->bits), .fault = fault_here(builder));
     builder->stream = STREAM_MAIN;
-    Operand operand = open_operand(builder, products, input, true);
-    products->input_ranges = operand.channel_ranges;
+    if (products->weight_gradient.buffer)
+        products->input_ranges = new_channel_ranges(builder, &products->geometry);
+    Operand operand = open_operand(builder, products, input, true, products->input_ranges);
     operand.channel_ranges = (Ref){0};
     round_operand(builder, &operand);
     return multiply(builder, products, products->forward, &operand);
@@ -145,12 +148,15 @@ static void weight_gradient(Builder *builder, const Products *products, const Op
         product_operations(geometry);
 
     reads(builder, sums);
-    arguments.finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)},
-                                 &(ProductBuffers){.row_ranges = input->channel_ranges,
-                                                   .column_ranges = output->channel_ranges,
-                                                   .result = products->weight_gradient});
+    ProductBuffers buffers = {.row_ranges = input->channel_ranges,
+                              .column_ranges = output->channel_ranges,
+                              .result = products->weight_gradient,
+                              .exact_sums = new_exact_sums(builder, geometry)};
+    arguments.finish =
+        finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers);
     grid.samples = 1;
     emit(builder, &depthwise_weight_gradient, grid, &arguments, sizeof arguments);
+    share_weight_gradient(builder, geometry, &buffers);
 }
 
 Value *depthwise_backward(Builder *builder, const Products *products, Value *input,
@@ -159,10 +165,17 @@ Value *depthwise_backward(Builder *builder, const Products *products, Value *inp
     bool direct = products->forward == PRODUCT_DIRECT;
     if (!trained && !products->input_needs_gradient)
         return NULL;
-    Operand operand = open_operand(builder, products, gradient, products->input_needs_gradient);
+    int channels = gradient->shape.channels;
+    Ref ranges = trained
+                     ? gradient_channel_ranges(builder, products->input_ranges, channels, channels)
+                     : (Ref){0};
+    Operand operand =
+        open_operand(builder, products, gradient, products->input_needs_gradient, ranges);
     operand.dithered = true;
-    if (trained)
+    if (trained) {
         operand.by_channel = new_copy(builder, gradient->shape);
+        share_channel_ranges(builder, &products->geometry, products->input_ranges);
+    }
     round_operand(builder, &operand);
     if (trained) {
         Operand kept = {.value = input,

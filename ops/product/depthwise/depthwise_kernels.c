@@ -194,12 +194,14 @@ TILE_KERNEL(depthwise_weight_gradient, DepthwiseGradientArguments) {
         ints_store(parts[0], highs.high, LANES);
         ints_store(parts[1], highs.low, LANES);
         ints_store(parts[2], lows, LANES);
-        float sums[LANES];
+        int64_t sums[LANES];
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
-            sums[lane] = (float)(((int64_t)parts[0][lane] * 65536 + parts[1][lane]) * 65536 +
-                                 parts[2][lane]);
-        vec_store(finish->result + tap * channels + tile.channel,
-                  finish_sum(vec_load(sums, LANES), column_unit, row_unit, vec(0)), tile.lanes);
+            sums[lane] =
+                ((int64_t)parts[0][lane] * 65536 + parts[1][lane]) * 65536 + parts[2][lane];
+        size_t index = tap * channels + tile.channel;
+        if (!hand_over_sums(finish, index, sums, tile.lanes))
+            vec_store(finish->result + index,
+                      finish_sum(sums_to_vec(sums), column_unit, row_unit, vec(0)), tile.lanes);
     }
 }

@@ -38,8 +38,8 @@ typedef struct {
     size_t block_rows;
     const float *balance, *sample_ranges, *channel_ranges;
     int16_t *by_sample, *by_channel;
-    const StepInputs *step; // null to round to nearest
-    uint32_t salt;
+    const StepInputs *step;   // null to round to nearest
+    uint32_t salt, first_row; // as for dither_key_of
     float limit;
 } DepthwiseRoundArguments;
 

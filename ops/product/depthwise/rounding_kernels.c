@@ -51,7 +51,7 @@ INLINE void round_rows(const DepthwiseRoundArguments *args, const Reader *reader
     if (args->by_channel)
         by_channel = vec(args->limit) /
                      usable_range(vec_load(args->channel_ranges + tile.channel, tile.lanes));
-    uint32_t key = dithered ? args->step->dither_key * args->salt : 0;
+    uint32_t key = dithered ? dither_key_of(args->step, args->salt, args->first_row) : 0;
     size_t index = depthwise_index(args->block_rows, tile.channel) + tile.offset * DEPTHWISE_BLOCK;
     for (int i = 0; i < tile.rows; i++, index += DEPTHWISE_BLOCK) {
         Vec value = read_row(reader, tile.offset + i);
