@@ -15,6 +15,7 @@ static Ref new_floats_per_sample(Builder *builder, Region region, size_t count) 
 
 Node *lower_nodes(Builder *builder, const Graph *graph, const State *state) {
     Node *nodes = POOL_NEW(builder->pool, Node, graph->layer_count);
+    size_t left_out = 0; // of the state's gradients, so far
     for (Node *node = nodes; node < nodes + graph->layer_count; node++) {
         const Layer *layer = node->layer = graph->layers[node - nodes];
         node->inputs = POOL_NEW(builder->pool, Value *, layer->input_count);
@@ -30,9 +31,13 @@ Node *lower_nodes(Builder *builder, const Graph *graph, const State *state) {
             const Tensor *tensor = &layer->tensors[i];
             node->tensors[i] =
                 state_buffer(builder, state, SECTION_WEIGHTS, tensor->offset, tensor->size);
+            bool in_state = state_keeps_gradient(state, tensor);
             if (builder->training && tensor->trained)
                 node->tensor_gradients[i] =
-                    state_buffer(builder, state, SECTION_GRADIENTS, tensor->offset, tensor->size);
+                    in_state ? state_buffer(builder, state, SECTION_GRADIENTS,
+                                            tensor->offset - left_out, tensor->size)
+                             : new_floats(builder, tensor->size);
+            left_out += in_state ? 0 : tensor->size;
         }
     }
     return nodes;
@@ -58,27 +63,25 @@ void lower_forward(Builder *builder, const Graph *graph, Node *nodes) {
     }
 }
 
-void lower_backward(Builder *builder, const Graph *graph, Node *nodes) {
-    for (int index = graph->layer_count - 1; index >= FIRST_OP_LAYER; index--) {
-        Node *node = &nodes[index];
-        const Layer *layer = node->layer;
-        if (!has_launches(layer) || !layer->needs_gradient ||
-            (!layer->is_loss && !node->output_gradient))
-            continue;
-        builder->layer = layer->name;
-        builder->position = update_position(graph) - 1 - index;
-        for (int i = 0; i < layer->input_count; i++)
-            node->earlier_gradients[i] = nodes[layer->inputs[i]->index].output_gradient;
-        layer->op->backward(builder, node);
-        for (int i = 0; i < layer->input_count; i++)
-            if (!node->earlier_gradients[i])
-                nodes[layer->inputs[i]->index].output_gradient = NULL;
-        for (int i = 0; i < layer->input_count; i++) {
-            Value **total = &nodes[layer->inputs[i]->index].output_gradient;
-            Value *part = node->input_gradients[i];
-            if (part && layer->inputs[i]->needs_gradient)
-                *total = *total ? value_add(builder, *total, part) : part;
-        }
+void lower_layer_backward(Builder *builder, const Graph *graph, Node *nodes, int index) {
+    Node *node = &nodes[index];
+    const Layer *layer = node->layer;
+    if (!has_launches(layer) || !layer->needs_gradient ||
+        (!layer->is_loss && !node->output_gradient))
+        return;
+    builder->layer = layer->name;
+    builder->position = update_position(graph) - 1 - index;
+    for (int i = 0; i < layer->input_count; i++)
+        node->earlier_gradients[i] = nodes[layer->inputs[i]->index].output_gradient;
+    layer->op->backward(builder, node);
+    for (int i = 0; i < layer->input_count; i++)
+        if (!node->earlier_gradients[i])
+            nodes[layer->inputs[i]->index].output_gradient = NULL;
+    for (int i = 0; i < layer->input_count; i++) {
+        Value **total = &nodes[layer->inputs[i]->index].output_gradient;
+        Value *part = node->input_gradients[i];
+        if (part && layer->inputs[i]->needs_gradient)
+            *total = *total ? value_add(builder, *total, part) : part;
     }
 }
 

@@ -9,9 +9,10 @@ Node *lower_nodes(Builder *builder, const Graph *graph, const State *state);
 
 void lower_forward(Builder *builder, const Graph *graph, Node *nodes);
 
-// Starts from the losses, and from any node whose output_gradient is already set. A value with
-// several uses adds their gradients from the last use to the first.
-void lower_backward(Builder *builder, const Graph *graph, Node *nodes);
+// Call it for each layer from the last to the first. The pass starts from the losses, and from any
+// node whose output_gradient is already set. A value with several uses adds their gradients from
+// the last use to the first.
+void lower_layer_backward(Builder *builder, const Graph *graph, Node *nodes, int index);
 
 // `floats` of a section of the state, from `offset` on.
 Ref state_buffer(Builder *builder, const State *state, int section, size_t offset, size_t floats);

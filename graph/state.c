@@ -1,6 +1,5 @@
 #include "graph/state.h"
 
-#include "ops/optimizer/optimizer_kernels.h"
 #include "runtime/random.h"
 
 #include <stdlib.h>
@@ -12,38 +11,57 @@ enum {
     ZEROS_PER_UPLOAD = 1 << 20,
     PERMUTED_TOGETHER = 64,
     DRAWN_TOGETHER = 4096,
+    // The memory that a smaller tensor's gradient takes is not worth two more launches.
+    LARGE_TENSOR = 1 << 20,
 };
 
-State state_plan(Device *device, const Graph *graph, bool training, int moments) {
-    return (State){.device = device,
+bool state_keeps_gradient(const State *state, const Tensor *tensor) {
+    // The arena would not keep the padding of a last row at zero.
+    return state->kind == KEEP_ALL_GRADIENTS || tensor->size < LARGE_TENSOR ||
+           tensor->size % STATE_WIDTH;
+}
+
+State state_plan(Device *device, const Graph *graph, StateKind kind, int moments) {
+    State state = {.device = device,
+                   .kind = kind,
                    .floats = max_size(graph->state_floats, STATE_WIDTH),
-                   .sections = training ? SECTION_MOMENTS + moments : 1};
+                   .sections = kind == KEEP_WEIGHTS_ONLY ? 1 : SECTION_MOMENTS + moments};
+    state.gradient_floats = state.floats;
+    for (int i = 0; i < graph->tensor_count; i++)
+        if (!state_keeps_gradient(&state, graph->tensors[i]))
+            state.gradient_floats -= graph->tensors[i]->size;
+    return state;
 }
 
 size_t state_section_offset(const State *state, int section) {
     size_t offset = 0;
     for (int i = 0; i < section; i++) {
-        size_t floats = i == SECTION_ROW_RATES ? 2 * state->floats / STATE_WIDTH : state->floats;
+        size_t floats = i == SECTION_GRADIENTS   ? state->gradient_floats
+                        : i == SECTION_ROW_RULES ? row_rule_floats(state->gradient_floats)
+                                                 : state->floats;
         offset += round_up_size(floats * sizeof(float), SECTION_ALIGNMENT) + SECTION_STAGGER;
     }
     return offset;
 }
 
 // The L2 penalty is for kernels and matrices, not for biases or the scales of norms.
-static bool write_row_rates(State *state, const Graph *graph, Error *error) {
-    size_t rows = state->floats / STATE_WIDTH;
-    float *rates = allocate(2 * rows, sizeof *rates);
+RowRule row_rule_of(const Tensor *tensor) {
+    return (RowRule){tensor->trained ? tensor->rate_scale : -1, tensor->rank > 1};
+}
+
+static bool write_row_rules(State *state, const Graph *graph, Error *error) {
+    size_t rows = state->gradient_floats / STATE_WIDTH;
+    RowRule *rules = allocate(rows, sizeof *rules);
+    RowRule *next = rules;
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *tensor = graph->tensors[i];
-        for (size_t at = 0; at < tensor->size; at += STATE_WIDTH) {
-            size_t row = (tensor->offset + at) / STATE_WIDTH;
-            rates[row] = tensor->trained ? tensor->rate_scale : -1;
-            rates[rows + row] = tensor->rank > 1;
-        }
+        size_t floats = state_keeps_gradient(state, tensor) ? tensor->size : 0;
+        for (size_t at = 0; at < floats; at += STATE_WIDTH)
+            *next++ = row_rule_of(tensor);
     }
-    char *to = state->memory + state_section_offset(state, SECTION_ROW_RATES);
-    bool written = state->device->upload(state->device, to, rates, 2 * rows * sizeof *rates, error);
-    free(rates);
+    char *to = state->memory + state_section_offset(state, SECTION_ROW_RULES);
+    bool written = state->device->upload(state->device, to, rules, rows * sizeof *rules, error);
+    free(rules);
     return written;
 }
 
@@ -60,7 +78,7 @@ bool state_allocate(State *state, const Graph *graph, Error *error) {
         ready = device->upload(device, state->memory + at, zeros,
                                min_size(ZEROS_PER_UPLOAD, bytes - at), error);
     free(zeros);
-    return ready && (state->sections <= SECTION_ROW_RATES || write_row_rates(state, graph, error));
+    return ready && (state->kind == KEEP_WEIGHTS_ONLY || write_row_rules(state, graph, error));
 }
 
 void state_release(State *state) {

@@ -1,6 +1,6 @@
 #include "graph/step.h"
 
-#include "graph/lower.h"
+#include "graph/update.h"
 #include "ops/gather_kernels.h"
 #include "ops/value_kernels.h"
 
@@ -10,20 +10,6 @@ static void report_outputs(Builder *builder, Step *step, Value *output) {
     EMIT(builder, store_value, grid_over(builder, output->shape), StoreArguments,
          .first = source_of(builder, output),
          .sink = sink_of(builder, stored_value(builder, output->shape, step->outputs)));
-}
-
-static void lower_update(Builder *builder, const Step *step) {
-    const State *state = step->state;
-    size_t rows = state->floats / STATE_WIDTH;
-    UpdateBuffers buffers = {.rows = (int)rows};
-    buffers.weights = state_buffer(builder, state, SECTION_WEIGHTS, 0, state->floats);
-    buffers.gradients = state_buffer(builder, state, SECTION_GRADIENTS, 0, state->floats);
-    buffers.row_rates = state_buffer(builder, state, SECTION_ROW_RATES, 0, 2 * rows);
-    for (int i = 0; i < optimizer_moments(step->optimizer); i++)
-        buffers.moments[i] = state_buffer(builder, state, SECTION_MOMENTS + i, 0, state->floats);
-    builder->layer = "optimizer";
-    builder->position = update_position(step->graph);
-    emit_update(builder, step->optimizer, &buffers);
 }
 
 // The layer's tensor moves from the feed to the arena.
@@ -50,10 +36,8 @@ static int build_step(Builder *builder, void *context) {
     if (step->reports_outputs)
         report_outputs(builder, step, nodes[step->graph->output->index].output);
     int turn = builder->launch_count;
-    if (step->optimizer) {
-        lower_backward(builder, step->graph, nodes);
-        lower_update(builder, step);
-    }
+    if (step->optimizer)
+        lower_backward_and_update(builder, step->graph, nodes, step->state, step->optimizer);
     return turn;
 }
 

@@ -64,9 +64,8 @@ StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t st
 
 static Gradients gradients_of(Builder *builder, const UpdateRule *rule,
                               const UpdateBuffers *buffers) {
-    Ref penalized = rule->l2 > 0 ? skip_floats(buffers->row_rates, buffers->rows) : (Ref){0};
-    return (Gradients){reads(builder, buffers->gradients), reads(builder, buffers->row_rates),
-                       reads(builder, penalized), 2 * rule->l2};
+    return (Gradients){reads(builder, buffers->gradients), reads(builder, buffers->row_rules),
+                       buffers->rule, 2 * rule->l2};
 }
 
 // The order is fixed by the state's shape: pairwise down each column, then over the columns.
@@ -96,5 +95,6 @@ void emit_update(Builder *builder, const Optimizer *optimizer, const UpdateBuffe
          .gradients = gradients_of(builder, &optimizer->rule, buffers),
          .squared_norm = reads(builder, squared_norm), .weights = writes(builder, buffers->weights),
          .moments = {writes(builder, buffers->moments[0]), writes(builder, buffers->moments[1])},
-         .digest = report ? report->digest : NULL, .fault = fault_here(builder));
+         .first_row = buffers->first_row, .digest = report ? report->digest : NULL,
+         .fault = fault_here(builder));
 }

@@ -21,10 +21,12 @@ const char *optimizer_moment_name(const Optimizer *optimizer, int moment);
 // `step` counts from 0 up to `steps`.
 StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t step, int64_t steps);
 
-// Each is the whole matrix, of `rows` rows. `row_rates` has both per-row tables of Gradients.
+// A stretch of the state's rows, which with clipping must be all of them. `row_rules` and `rule`
+// are as in Gradients.
 typedef struct {
-    Ref row_rates, gradients, weights, moments[2];
-    int rows;
+    Ref row_rules, gradients, weights, moments[2];
+    RowRule rule;
+    int first_row, rows;
 } UpdateBuffers;
 
 void emit_update(Builder *builder, const Optimizer *optimizer, const UpdateBuffers *buffers);

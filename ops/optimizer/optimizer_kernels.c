@@ -2,10 +2,16 @@
 
 #include <math.h>
 
+INLINE RowRule rule_of_row(const Gradients *gradients, int row) {
+    if (gradients->row_rules)
+        return gradients->row_rules[row];
+    return gradients->rule;
+}
+
 INLINE Vec load_gradient(const Gradients *gradients, int row, Tile tile, Vec weight) {
     Vec gradient =
         vec_load(gradients->values + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-    bool penalized = gradients->row_penalized && gradients->row_penalized[row] > 0;
+    bool penalized = gradients->penalty > 0 && rule_of_row(gradients, row).penalized;
     return penalized ? vec_fma(vec(gradients->penalty), weight, gradient) : gradient;
 }
 
@@ -14,7 +20,7 @@ TILE_KERNEL(square_gradients, SquareArguments) {
     EACH_ROW (tile, i) {
         int row = tile.row + i;
         Vec weight = vec_load(args->weights + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-        Vec gradient = args->gradients.row_rates[row] >= 0
+        Vec gradient = rule_of_row(&args->gradients, row).rate >= 0
                            ? load_gradient(&args->gradients, row, tile, weight)
                            : vec(0);
         terms[i] = gradient * gradient;
@@ -72,7 +78,7 @@ TILE_KERNEL(update_weights, UpdateArguments) {
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
         size_t index = (size_t)row * STATE_WIDTH + tile.channel;
         Vec weight = vec_load(args->weights + index, tile.lanes);
-        float row_rate = args->gradients.row_rates[row];
+        float row_rate = rule_of_row(&args->gradients, row).rate;
         if (row_rate >= 0) {
             float rate = learning_rate * row_rate;
             Vec gradient = load_gradient(&args->gradients, row, tile, weight) * clip;
@@ -88,7 +94,8 @@ TILE_KERNEL(update_weights, UpdateArguments) {
         }
         Fault fault = {args->fault.word, args->fault.position + row};
         check_guard(fault, vec_guard(vec(0), weight), tile.lanes);
-        VecInt key = (ints((uint32_t)index) + ints_lane_index()) * ints(0x9E3779B9U);
+        uint32_t in_state = (uint32_t)index + (uint32_t)args->first_row * STATE_WIDTH;
+        VecInt key = (ints(in_state) + ints_lane_index()) * ints(0x9E3779B9U);
         VecInt hash = (vec_bits(weight) + key) * ints(0x85EBCA6BU);
         hash = hash ^ (hash >> 15);
         digest[0] = digest[0] + hash;

@@ -15,10 +15,15 @@ typedef struct {
 } UpdateRule;
 
 typedef struct {
+    float rate;    // a multiple of the learning rate; negative if the row is not trained
+    int penalized; // by the L2 penalty
+} RowRule;
+
+typedef struct {
     const float *values;
-    const float *row_rates;     // each row's multiple of the learning rate; negative if not trained
-    const float *row_penalized; // 1 or 0; null if there is no penalty
-    float penalty;              // the multiple of a weight that joins its gradient
+    const RowRule *row_rules; // null if `rule` holds for every row
+    RowRule rule;
+    float penalty; // the multiple of a weight that joins its gradient
 } Gradients;
 
 typedef struct {
@@ -34,6 +39,7 @@ typedef struct {
     Gradients gradients;
     const float *squared_norm; // null without clipping
     float *weights, *moments[2];
+    int first_row; // within the whole state
     uint32_t *digest;
     Fault fault;
 } UpdateArguments;

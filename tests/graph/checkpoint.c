@@ -25,7 +25,7 @@ static Model *open_model(int filters, uint64_t seed) {
     ck_assert(read_train_options(&file.train, &model->train, &error));
     model->graph = graph_build(&file, (Shape){2, 4, 4, 2}, (Shape){2, 4, 4, 1}, &context);
     ck_assert_msg(model->graph, "%s", error.message);
-    model->state = state_plan(cpu_open(ON_PORTABLE), model->graph, true, 2);
+    model->state = state_plan(cpu_open(ON_PORTABLE), model->graph, KEEP_SMALL_GRADIENTS, 2);
     ck_assert(state_allocate(&model->state, model->graph, &error));
     ck_assert(state_initialize(&model->state, model->graph, seed, &error));
     return model;

@@ -13,10 +13,15 @@ static const char model[] = "[model]\nwide = dense units=67\nnorm = batchnorm\nr
                             "middle = dense units=9\nlogits = dense units=3\n"
                             "softmax_xent logits label\n";
 
-static bool read_options(const char *keys, ModelFile *file, TrainOptions *options, Error *error) {
-    const char *text = pool_format(test_pool(), "[train]\nsteps = 100\n%s\n%s", keys, model);
+static bool read_text(const char *keys, const char *layers, ModelFile *file, TrainOptions *options,
+                      Error *error) {
+    const char *text = pool_format(test_pool(), "[train]\nsteps = 100\n%s\n%s", keys, layers);
     return model_file_parse(test_pool(), "m.cfg", text, file, error) &&
            read_train_options(&file->train, options, error);
+}
+
+static bool read_options(const char *keys, ModelFile *file, TrainOptions *options, Error *error) {
+    return read_text(keys, model, file, options, error);
 }
 
 typedef struct {
@@ -112,13 +117,20 @@ static Shadow *open_shadows(const Graph *graph, const State *state) {
     return shadows;
 }
 
+typedef struct {
+    const char *keys, *layers;
+    StateKind kind;
+    int steps;
+    const Rule *rule; // to check each update against, or null
+} Training;
+
 // Returns the last step's digest.
-static uint64_t train_and_check(const Rule *rule, Device *device) {
+static uint64_t train(Training training, Device *device) {
     Error error = {0};
     ModelFile file;
     TrainOptions options = {0};
-    ck_assert(read_options(pool_format(test_pool(), "lr = 0.01\n%s", rule->keys), &file, &options,
-                           &error));
+    ck_assert(read_text(pool_format(test_pool(), "lr = 0.01\n%s", training.keys), training.layers,
+                        &file, &options, &error));
     OpContext context = {.pool = test_pool(),
                          .batch = BATCH,
                          .bits = options.bits,
@@ -127,15 +139,15 @@ static uint64_t train_and_check(const Rule *rule, Device *device) {
                          .error = &error};
     Graph *graph = graph_build(&file, (Shape){0, 1, 1, FEATURES}, (Shape){0, 1, 1, 1}, &context);
     ck_assert(graph && choose_trained_tensors(graph, &options.fine_tune, &file.train, &error));
-    State state = state_plan(device, graph, true, optimizer_moments(&options.optimizer));
+    State state = state_plan(device, graph, training.kind, optimizer_moments(&options.optimizer));
     Step step = {.graph = graph, .state = &state, .optimizer = &options.optimizer};
     step_plan(&step, (ProgramOptions){.batch = BATCH, .bits = options.bits});
     ck_assert(state_allocate(&state, graph, &error) && state_initialize(&state, graph, 1, &error) &&
               step_load(&step, &error));
-    Shadow *shadows = open_shadows(graph, &state);
+    Shadow *shadows = training.rule ? open_shadows(graph, &state) : NULL;
     TestRandom random = {1};
     StepResult result = {0};
-    for (int index = 0; index < STEPS; index++) {
+    for (int index = 0; index < training.steps; index++) {
         Feed feed = step_feed(&step);
         *feed.scalars = step_inputs_for(&options.optimizer, 1, index, STEPS);
         for (int i = 0; i < BATCH * FEATURES; i++)
@@ -144,12 +156,34 @@ static uint64_t train_and_check(const Rule *rule, Device *device) {
             feed.labels[i] = (float)draw_int(&random, 0, 2);
         ck_assert(step_submit(&step, &error) && step_collect(&step, &result, &error));
         ck_assert_ptr_null(result.fault);
-        check_update(rule, &state, shadows, graph->tensor_count, index);
+        if (shadows)
+            check_update(training.rule, &state, shadows, graph->tensor_count, index);
     }
     step_close(&step);
     state_release(&state);
     device->close(device);
     return result.digest;
+}
+
+static uint64_t train_and_check(const Rule *rule, Device *device) {
+    return train((Training){rule->keys, model, KEEP_ALL_GRADIENTS, STEPS, rule}, device);
+}
+
+// Two large tensors lie side by side, between small ones.
+TEST(updating_large_tensors_early_changes_nothing) {
+    static const char layers[] = "[model]\nfirst = dense units=1024\n"
+                                 "a = dense units=1024 bias=no\nb = dense units=1024\n"
+                                 "logits = dense units=3\nsoftmax_xent logits label\n";
+    static const char *const keys[] = {
+        "optimizer = adamw\nweight_decay = 0.1\nl2 = 0.01\nlr_scale = b:3",
+        "optimizer = sgd\nfreeze = b"};
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        Training late = {keys[i], layers, KEEP_ALL_GRADIENTS, 2, NULL};
+        Training early = late;
+        early.kind = KEEP_SMALL_GRADIENTS;
+        ck_assert_uint_eq(train(early, cpu_open(cpu_best_target())),
+                          train(late, cpu_open(cpu_best_target())));
+    }
 }
 
 REPEATED_TEST(updates_follow_their_definitions_on_every_target, COUNT_OF(rules)) {

@@ -90,7 +90,8 @@ bool experiment_from_parsed_file(Experiment *experiment, const Arguments *argume
         return false;
     if (experiment->initial.summary)
         experiment_note(experiment, "%s", experiment->initial.summary);
-    experiment->state = state_plan(experiment->device, experiment->graph, true,
+    StateKind kind = train->optimizer.rule.clip > 0 ? KEEP_ALL_GRADIENTS : KEEP_SMALL_GRADIENTS;
+    experiment->state = state_plan(experiment->device, experiment->graph, kind,
                                    optimizer_moments(&train->optimizer));
     return true;
 }

@@ -132,7 +132,7 @@ static bool load_for_evaluation(Experiment *experiment, const Arguments *argumen
     experiment->graph = graph_build(&experiment->file, shape.input, shape.label, &context);
     if (!experiment->graph)
         return false;
-    experiment->state = state_plan(experiment->device, experiment->graph, false, 0);
+    experiment->state = state_plan(experiment->device, experiment->graph, KEEP_WEIGHTS_ONLY, 0);
     return state_allocate(&experiment->state, experiment->graph, error) &&
            checkpoint_restore(checkpoint, experiment->graph, &experiment->state, NULL, error);
 }

@@ -68,7 +68,8 @@ static int build_trial(Builder *builder, void *context) {
             new_buffer(builder, REGION_FEED, trial_size(run->trial, last) * sizeof(float));
         nodes[last->index].output_gradient = stored_value(builder, last->shape, run->gradient);
     }
-    lower_backward(builder, graph, nodes);
+    for (int index = graph->layer_count - 1; index >= FIRST_OP_LAYER; index--)
+        lower_layer_backward(builder, graph, nodes, index);
     if (nodes[INPUT_LAYER].output_gradient)
         report_value(builder, run, "input.gradient", nodes[INPUT_LAYER].output_gradient);
     return turn;
@@ -86,7 +87,7 @@ static void poison(Run *run, char *memory, size_t bytes) {
 static void load(Run *run, Device *device, Backend backend) {
     const Trial *trial = run->trial;
     const Graph *graph = trial->graph;
-    run->state = state_plan(device, graph, true, 0);
+    run->state = state_plan(device, graph, KEEP_ALL_GRADIENTS, 0);
     run->state.memory = device->allocate(device, state_bytes(&run->state));
     poison(run, run->state.memory, state_bytes(&run->state));
     for (int i = 0; i < graph->tensor_count; i++)

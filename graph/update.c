@@ -1,0 +1,74 @@
+#include "graph/update.h"
+
+typedef struct {
+    Builder *builder;
+    const Graph *graph;
+    const State *state;
+    const Optimizer *optimizer;
+} Update;
+
+// Completes `buffers`, which say where the gradients are, for `floats` of the state.
+static void update_stretch(const Update *update, UpdateBuffers buffers, size_t offset,
+                           size_t floats) {
+    Builder *builder = update->builder;
+    buffers.first_row = (int)(offset / STATE_WIDTH);
+    buffers.rows = (int)(floats / STATE_WIDTH);
+    buffers.weights = state_buffer(builder, update->state, SECTION_WEIGHTS, offset, floats);
+    for (int i = 0; i < optimizer_moments(update->optimizer); i++)
+        buffers.moments[i] =
+            state_buffer(builder, update->state, SECTION_MOMENTS + i, offset, floats);
+    builder->layer = "optimizer";
+    builder->position = update_position(update->graph) + buffers.first_row;
+    emit_update(builder, update->optimizer, &buffers);
+}
+
+static void update_large_tensors(const Update *update, const Node *node) {
+    Builder *builder = update->builder;
+    for (int i = 0; i < node->layer->tensor_count; i++) {
+        const Tensor *tensor = &node->layer->tensors[i];
+        Ref gradient = node->tensor_gradients[i];
+        if (state_keeps_gradient(update->state, tensor))
+            continue;
+        // No gradient reaches this layer, so nothing has written the tensor's.
+        if (gradient.buffer && !node->output_gradient)
+            builder->buffers[gradient.buffer].region = REGION_CLEARED;
+        builder->stream = STREAM_SIDE;
+        update_stretch(update, (UpdateBuffers){.gradients = gradient, .rule = row_rule_of(tensor)},
+                       tensor->offset, tensor->size);
+        builder->stream = STREAM_MAIN;
+    }
+}
+
+// One launch for each stretch between the large tensors.
+static void update_the_rest(const Update *update) {
+    const Graph *graph = update->graph;
+    const State *state = update->state;
+    size_t start = 0;
+    size_t kept = 0;
+    for (int i = 0; i <= graph->tensor_count; i++) {
+        const Tensor *large = i < graph->tensor_count ? graph->tensors[i] : NULL;
+        if (large && state_keeps_gradient(state, large))
+            continue;
+        size_t floats = (large ? large->offset : state->floats) - start;
+        if (floats) {
+            UpdateBuffers buffers = {0};
+            buffers.gradients =
+                state_buffer(update->builder, state, SECTION_GRADIENTS, kept, floats);
+            buffers.row_rules = state_buffer(update->builder, state, SECTION_ROW_RULES,
+                                             row_rule_floats(kept), row_rule_floats(floats));
+            update_stretch(update, buffers, start, floats);
+        }
+        kept += floats;
+        start += floats + (large ? large->size : 0);
+    }
+}
+
+void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes,
+                               const State *state, const Optimizer *optimizer) {
+    Update update = {builder, graph, state, optimizer};
+    for (int index = graph->layer_count - 1; index >= FIRST_OP_LAYER; index--) {
+        lower_layer_backward(builder, graph, nodes, index);
+        update_large_tensors(&update, &nodes[index]);
+    }
+    update_the_rest(&update);
+}
