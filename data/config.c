@@ -3,6 +3,7 @@
 #include "runtime/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 Shape with_extents(Shape shape, Extents extents) {
@@ -108,6 +109,10 @@ static void read_split(Settings *settings, DataConfig *config) {
     config->val_split = settings_float(settings, "val_split", 0, 0, 1);
     config->split_tail = settings_choice(settings, "split", 0, kinds, COUNT_OF(kinds));
     config->split_seed = settings_integer(settings, "split_seed", 0, 0, INT64_MAX);
+    if (config->val_split == 0)
+        settings_forget(settings, "split");
+    if (config->val_split == 0 || config->split_tail)
+        settings_forget(settings, "split_seed");
     if (config->val_split > 0 && config->generator)
         settings_reject(settings, "val_split", "generated data has val_samples instead");
 }
@@ -123,7 +128,11 @@ static void read_labels(Settings *settings, Codebook *book, DataConfig *config) 
     config->mask_threshold = (int)settings_integer(settings, "mask_threshold", 0, 1, 65535);
 }
 
-static ColumnWords read_column_words(Settings *settings, const char *key) {
+static int compare_words(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static ColumnWords read_column_words(Settings *settings, const char *key, bool ordered) {
     ColumnWords list = {.key = key};
     const Setting *setting = settings_find(settings, key);
     for (const char *next = setting ? setting->value : ""; *(next += strspn(next, " \t,"));) {
@@ -137,6 +146,8 @@ static ColumnWords read_column_words(Settings *settings, const char *key) {
     for (int i = 0; i < list.count; i++)
         spelled[i] =
             pool_format(settings->pool, "%s%s", list.words[i], list.words[i][0] == '"' ? "\"" : "");
+    if (list.count && !ordered)
+        qsort((void *)spelled, list.count, sizeof *spelled, compare_words);
     if (list.count)
         settings_record(settings, key, join_words(settings->pool, spelled, list.count, " "));
     return list;
@@ -145,9 +156,9 @@ static ColumnWords read_column_words(Settings *settings, const char *key) {
 static void read_table(Settings *settings, TableConfig *table) {
     static const char *const remedies[] = {"error", "drop", "mean", "median", "zero"};
     static const char *const marks[] = {"auto", "point", "comma"};
-    table->label = read_column_words(settings, "label");
-    table->columns = read_column_words(settings, "columns");
-    table->categorical = read_column_words(settings, "categorical");
+    table->label = read_column_words(settings, "label", true);
+    table->columns = read_column_words(settings, "columns", true);
+    table->categorical = read_column_words(settings, "categorical", false);
     const Setting *missing = settings_find(settings, "missing");
     if (missing && parse_float(missing->value, &table->missing_value))
         table->missing = MISSING_VALUE;
@@ -162,17 +173,40 @@ static void read_table(Settings *settings, TableConfig *table) {
     table->decimal_mark = "\0.,"[settings_choice(settings, "decimal", 0, marks, COUNT_OF(marks))];
 }
 
-// Null unless the value is a list of numbers. Records its canonical form.
+// Null unless the value is a list of numbers.
 static const float *read_numbers(Settings *settings, const Setting *setting, int *count) {
     const char **words = split_words(settings->pool, setting->value, " \t,/()[]", count);
     float *numbers = POOL_NEW(settings->pool, float, *count);
-    for (int i = 0; i < *count; i++) {
+    for (int i = 0; i < *count; i++)
         if (!parse_float(words[i], &numbers[i]))
             return NULL;
-        words[i] = pool_format(settings->pool, "%s", float_text(numbers[i]).text);
-    }
-    settings_record(settings, setting->key, join_words(settings->pool, words, *count, " "));
     return *count ? numbers : NULL;
+}
+
+static void record_numbers(Settings *settings, const char *key, const float *numbers, int count) {
+    const char **words = POOL_NEW(settings->pool, const char *, count);
+    for (int i = 0; i < count; i++)
+        words[i] = pool_format(settings->pool, "%s", float_text(numbers[i]).text);
+    settings_record(settings, key, join_words(settings->pool, words, count, " "));
+}
+
+// Equal channels share one mean and deviation, except that three of each stay three, because that
+// also reads grey images as colour.
+void config_record_normalize(Settings *settings, const DataConfig *config, int channels) {
+    bool alike = true;
+    for (int i = 1; i < config->mean_count; i++)
+        alike &=
+            config->means[i] == config->means[0] && config->deviations[i] == config->deviations[0];
+    int count = alike && channels != 3 ? 1 : channels;
+    float *numbers = POOL_NEW(settings->pool, float, 2 * count);
+    for (int i = 0; i < count; i++) {
+        numbers[i] = config->means[i % config->mean_count];
+        numbers[count + i] = config->deviations[i % config->mean_count];
+    }
+    if (alike && config->mean_count != 3 && numbers[0] == 0 && numbers[count] == 1)
+        settings_forget(settings, "normalize");
+    else
+        record_numbers(settings, "normalize", numbers, 2 * count);
 }
 
 static void read_normalize(Settings *settings, DataConfig *config) {
@@ -210,8 +244,9 @@ static void read_zoom(Settings *settings, Augmentation *augmentation) {
         augmentation->least_zoom = count == 1 ? 1 - numbers[0] : numbers[0];
         augmentation->most_zoom = count == 1 ? 1 + numbers[0] : numbers[1];
     }
-    if (augmentation->least_zoom == 1 && augmentation->most_zoom == 1)
-        settings_forget(settings, "zoom");
+    if (augmentation->least_zoom != 1 || augmentation->most_zoom != 1)
+        record_numbers(settings, "zoom",
+                       (float[]){augmentation->least_zoom, augmentation->most_zoom}, 2);
     if (!numbers || count > 2 || augmentation->least_zoom < 0.25F || augmentation->most_zoom > 4 ||
         augmentation->least_zoom > augmentation->most_zoom)
         settings_reject(settings, "zoom",

@@ -67,5 +67,8 @@ typedef struct {
 
 bool config_read(Settings *settings, Codebook *book, DataConfig *config, Error *error);
 
+// Settles the canonical form of given means and deviations, once the inputs' channels are known.
+void config_record_normalize(Settings *settings, const DataConfig *config, int channels);
+
 // `shape` with the extents as its spatial axes; one extent stands for every axis.
 Shape with_extents(Shape shape, Extents extents);

@@ -132,6 +132,7 @@ static bool take_given(Dataset *dataset) {
     }
     dataset->means = means;
     dataset->deviations = deviations;
+    config_record_normalize(loader->settings, config, dataset->channels);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "graph/fine_tune.h"
 
+#include "graph/tensor_names.h"
 #include "runtime/text.h"
 
 #include <fnmatch.h>
@@ -119,6 +120,20 @@ static void reject_unused_patterns(const Matcher *matcher) {
     }
 }
 
+static void record_choices(const Graph *graph, const FineTuneOptions *options, Settings *train) {
+    float *frozen = POOL_NEW(train->pool, float, graph->tensor_count);
+    float *scales = POOL_NEW(train->pool, float, graph->tensor_count);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        frozen[i] = tensor->statistic ? NAN : (float)!tensor->trained;
+        scales[i] = tensor->trained ? tensor->rate_scale : NAN;
+    }
+    if (options->freeze.count)
+        record_tensor_names(train, "freeze", graph, frozen, 0, false);
+    if (options->lr_scale.count)
+        record_tensor_names(train, "lr_scale", graph, scales, 1, true);
+}
+
 bool choose_trained_tensors(Graph *graph, const FineTuneOptions *options, Settings *train,
                             Error *error) {
     Matcher frozen = open_matcher(train, "freeze", &options->freeze);
@@ -137,6 +152,7 @@ bool choose_trained_tensors(Graph *graph, const FineTuneOptions *options, Settin
     reject_unused_patterns(&scaled);
     if (options->freeze.count && !any_trained)
         settings_reject(train, "freeze", "that leaves nothing to train");
+    record_choices(graph, options, train);
     graph_find_gradients(graph);
     return settings_finish(train, error);
 }
@@ -187,11 +203,13 @@ static void match_tensors(InitialWeights *weights, const Graph *graph, Matcher *
     Pool *pool = skipped->train->pool;
     bool *taken = POOL_NEW(pool, bool, file->count);
     weights->sources = POOL_NEW(pool, const StoredTensor *, graph->tensor_count);
+    float *fresh = POOL_NEW(pool, float, graph->tensor_count);
     for (int i = 0; i < graph->tensor_count; i++) {
         const char *name = graph->tensors[i]->name;
         bool skip = match(skipped, name) >= 0;
         const StoredTensor *source = weights->sources[i] =
             skip ? NULL : tensor_file_find(file, name);
+        fresh[i] = (float)!source;
         add_to(source ? &outcome->loaded : &outcome->fresh, pool, name);
         if (source)
             taken[source - file->tensors] = true;
@@ -207,6 +225,7 @@ static void match_tensors(InitialWeights *weights, const Graph *graph, Matcher *
             add_to(&outcome->unmatched, pool, name);
     }
     reject_unused_patterns(skipped);
+    record_tensor_names(skipped->train, "init_skip", graph, fresh, 0, false);
 }
 
 // A block that is only partly in the file, or only partly in the model, is another architecture.
@@ -325,7 +344,9 @@ bool initial_weights_open(InitialWeights *weights, const Graph *graph,
         groups[i]->blocks = json_object();
     Matcher skipped = open_matcher(train, "init_skip", &options->skip);
     match_tensors(weights, graph, &skipped, &outcome);
-    check_outcome(&outcome, &weights->from.file, train);
+    // A digest vouches for the match. A stored init_skip does not excuse the file's spare tensors.
+    if (!options->init_digest)
+        check_outcome(&outcome, &weights->from.file, train);
     Pool *pool = train->pool;
     weights->summary =
         pool_format(pool, "init: %s\n  loaded  %s\n  fresh   %s\n  unused  %s", options->init,

@@ -45,9 +45,7 @@ bool read_train_options(Settings *train, TrainOptions *options, Error *error) {
     return settings_finish(train, error);
 }
 
-bool settle_steps(Settings *train, TrainOptions *options, int samples, Error *error) {
-    if (options->epochs == 0)
-        return true;
+static void count_steps(Settings *train, TrainOptions *options, int samples) {
     // To the nearest sample first, so that 0.1 epochs of 1000 samples are 100 and not 101.
     double seen = rint((double)options->epochs * samples);
     double steps = ceil(seen / options->batch);
@@ -56,5 +54,11 @@ bool settle_steps(Settings *train, TrainOptions *options, int samples, Error *er
     else
         options->steps = (int64_t)steps;
     settings_record(train, "steps", pool_format(train->pool, "%" PRId64, options->steps));
+}
+
+bool settle_steps(Settings *train, TrainOptions *options, int samples, Error *error) {
+    if (options->epochs > 0)
+        count_steps(train, options, samples);
+    record_schedule(train, &options->optimizer.schedule, options->steps);
     return settings_finish(train, error);
 }

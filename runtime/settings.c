@@ -18,13 +18,10 @@ static Setting *find_key(Setting *items, int count, const char *key) {
     return NULL;
 }
 
-static void put(Pool *pool, Setting **items, int *count, Setting setting) {
-    Setting *earlier = find_key(*items, *count, setting.key);
-    *(earlier ? earlier : POOL_PUSH(pool, *items, *count)) = setting;
-}
-
 void settings_override(Settings *settings, Setting setting) {
-    put(settings->pool, &settings->given, &settings->given_count, setting);
+    Setting *earlier = find_key(settings->given, settings->given_count, setting.key);
+    *(earlier ? earlier : POOL_PUSH(settings->pool, settings->given, settings->given_count)) =
+        setting;
 }
 
 bool settings_add(Settings *settings, Setting setting, Error *error) {
@@ -53,13 +50,19 @@ Place settings_place(Settings *settings, const char *key) {
 
 void settings_record(Settings *settings, const char *key, const char *value) {
     Setting setting = {.key = key, .value = pool_format(settings->pool, "%s", value)};
-    put(settings->pool, &settings->canonical, &settings->canonical_count, setting);
+    settings_forget(settings, key);
+    Setting *slot = POOL_PUSH(settings->pool, settings->canonical, settings->canonical_count);
+    for (; slot > settings->canonical && strcmp(slot[-1].key, key) > 0; slot--)
+        *slot = slot[-1];
+    *slot = setting;
 }
 
 void settings_forget(Settings *settings, const char *key) {
     Setting *recorded = find_key(settings->canonical, settings->canonical_count, key);
-    if (recorded)
-        *recorded = settings->canonical[--settings->canonical_count];
+    if (!recorded)
+        return;
+    const Setting *last = settings->canonical + --settings->canonical_count;
+    memmove(recorded, recorded + 1, (last - recorded) * sizeof *recorded);
 }
 
 void settings_reject(Settings *settings, const char *key, const char *format, ...) {
@@ -185,10 +188,6 @@ const char *settings_path(Settings *settings, const char *key) {
     return pool_format(settings->pool, "%s/%s", setting->folder, setting->value);
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return strcmp(((const Setting *)a)->key, ((const Setting *)b)->key);
-}
-
 bool settings_finish(Settings *settings, Error *error) {
     // A misspelt key comes first because it explains a missing one.
     for (int i = 0; i < settings->given_count; i++) {
@@ -198,9 +197,5 @@ bool settings_finish(Settings *settings, Error *error) {
                 error, setting->place, "%s has no key '%s'%s", settings->owner, setting->key,
                 suggestion(settings->pool, setting->key, settings->known, settings->known_count));
     }
-    if (settings->problem)
-        return fail_input(error, "%s", settings->problem->message);
-    if (settings->canonical_count)
-        qsort(settings->canonical, settings->canonical_count, sizeof(Setting), compare_keys);
-    return true;
+    return !settings->problem || fail_input(error, "%s", settings->problem->message);
 }

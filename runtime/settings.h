@@ -21,7 +21,7 @@ typedef struct {
     int given_count;
     const char **known; // every key that a reader asked for
     int known_count;
-    Setting *canonical;
+    Setting *canonical; // sorted by key
     int canonical_count;
     const char **path_keys; // those read as paths
     int path_key_count;
@@ -59,5 +59,5 @@ void settings_forget(Settings *settings, const char *key); // a key that does no
 void settings_record(Settings *settings, const char *key, const char *value);
 PRINTF_LIKE(3) void settings_reject(Settings *settings, const char *key, const char *format, ...);
 
-// Reports an unknown key, or else the first bad value, and sorts the canonical form by key.
+// Reports an unknown key, or else the first bad value.
 bool settings_finish(Settings *settings, Error *error);

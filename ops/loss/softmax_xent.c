@@ -22,12 +22,14 @@ static float *read_class_weights(Layer *layer) {
     const char **words = split_words(options->pool, setting->value, ", \t", &count);
     float *weights = POOL_NEW(options->pool, float, count);
     bool any = false;
+    bool all_ones = true;
     for (int i = 0; i < count; i++) {
         if (!parse_float(words[i], &weights[i]) || weights[i] < 0 || weights[i] > 1e9F)
             settings_reject(options, "class_weights", "'%s' is not a number from 0 to 1e9",
                             words[i]);
         words[i] = pool_format(options->pool, "%s", float_text(weights[i]).text);
         any |= weights[i] > 0;
+        all_ones &= weights[i] == 1;
     }
     if (count != logits->shape.channels)
         settings_reject(options, "class_weights",
@@ -35,6 +37,8 @@ static float *read_class_weights(Layer *layer) {
                         logits->shape.channels, logits->name);
     if (!any)
         settings_reject(options, "class_weights", "every class has a weight of 0");
+    if (all_ones)
+        return NULL;
     settings_record(options, "class_weights", join_words(options->pool, words, count, ","));
     return weights;
 }

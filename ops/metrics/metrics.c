@@ -63,6 +63,32 @@ static bool labels_are_indices(MetricShape shape) {
     return shape.classes > 0 && shape.label_channels == 1;
 }
 
+static int class_count(MetricShape shape) {
+    int outputs = shape.output_channels;
+    return outputs == 1 ? 2 : labels_are_indices(shape) ? shape.classes : outputs;
+}
+
+static bool is_multi_label(MetricShape shape) {
+    return !labels_are_indices(shape) && shape.independent && shape.output_channels > 1;
+}
+
+// -1 stands for the mean over the classes.
+static int usual_positive(MetricShape shape) {
+    return class_count(shape) == 2 && !is_multi_label(shape) ? 1 : -1;
+}
+
+static const char *name_of_class(Pool *pool, MetricShape shape, int index) {
+    return shape.class_names && index < shape.classes ? shape.class_names[index]
+                                                      : pool_format(pool, "%d", index);
+}
+
+void record_positive(Settings *train, const MetricOptions *options, MetricShape shape) {
+    int usual = usual_positive(shape);
+    if (options->positive && usual >= 0 &&
+        strcmp(options->positive, name_of_class(train->pool, shape, usual)) == 0)
+        settings_forget(train, "positive");
+}
+
 static bool check_shape(const MetricOptions *options, MetricShape shape, Error *error) {
     int outputs = shape.output_channels;
     if (labels_are_indices(shape)) {
@@ -80,14 +106,12 @@ static bool check_shape(const MetricOptions *options, MetricShape shape, Error *
 }
 
 static bool find_positive(Metrics *metrics, const MetricOptions *options, Error *error) {
-    metrics->positive = metrics->classes == 2 && !metrics->multi_label ? 1 : -1;
+    metrics->positive = usual_positive(metrics->shape);
     if (!options->positive)
         return true;
-    MetricShape shape = metrics->shape;
     const char **names = POOL_NEW(&metrics->pool, const char *, metrics->classes);
     for (int c = 0; c < metrics->classes; c++)
-        names[c] = shape.class_names && c < shape.classes ? shape.class_names[c]
-                                                          : pool_format(&metrics->pool, "%d", c);
+        names[c] = name_of_class(&metrics->pool, metrics->shape, c);
     metrics->positive = find_word(options->positive, names, metrics->classes);
     return metrics->positive >= 0 ||
            fail_at(error, options->positive_place, "positive = %s: the data has no such class%s",
@@ -102,10 +126,9 @@ Metrics *metrics_open(const MetricOptions *options, MetricShape shape, Error *er
     if (!options->count)
         return metrics;
     int outputs = shape.output_channels;
-    bool indices = labels_are_indices(shape);
     metrics->shape = shape;
-    metrics->classes = outputs == 1 ? 2 : indices ? shape.classes : outputs;
-    metrics->multi_label = !indices && shape.independent && outputs > 1;
+    metrics->classes = class_count(shape);
+    metrics->multi_label = is_multi_label(shape);
     metrics->one_score =
         outputs == 1 || (outputs == 2 && metrics->classes == 2 && !shape.independent);
     metrics->tallies = POOL_NEW(&metrics->pool, ClassTally, metrics->classes);

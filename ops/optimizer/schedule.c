@@ -4,6 +4,7 @@
 #include "runtime/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void read_milestones(Settings *train, Schedule *schedule) {
     const Setting *setting = settings_find(train, "milestones");
@@ -17,11 +18,8 @@ static void read_milestones(Settings *train, Schedule *schedule) {
         int64_t *step = &schedule->milestones[i];
         if (!parse_integer(words[i], step) || *step <= (i ? step[-1] : 0))
             settings_reject(train, "milestones", "expected ascending steps, such as 600 900");
-        words[i] = pool_format(train->pool, "%" PRId64, *step);
     }
     schedule->milestone_count = count;
-    if (count)
-        settings_record(train, "milestones", join_words(train->pool, words, count, " "));
 }
 
 Schedule read_schedule(Settings *train) {
@@ -43,12 +41,45 @@ Schedule read_schedule(Settings *train) {
     return schedule;
 }
 
+// The schedule with only the milestones that `step` has reached, the default ones included.
+static Schedule reached_by(Schedule schedule, int64_t step, int64_t steps) {
+    if (!schedule.milestone_count) {
+        schedule.milestones[schedule.milestone_count++] = (steps + 1) / 2;
+        schedule.milestones[schedule.milestone_count++] = steps - steps / 4;
+    }
+    while (schedule.milestone_count && schedule.milestones[schedule.milestone_count - 1] > step)
+        schedule.milestone_count--;
+    return schedule;
+}
+
+static const char *milestones_text(Pool *pool, Schedule schedule, int64_t steps) {
+    Schedule reached = reached_by(schedule, steps - 1, steps);
+    const char *words[MOST_MILESTONES];
+    for (int i = 0; i < reached.milestone_count; i++)
+        words[i] = pool_format(pool, "%" PRId64, reached.milestones[i]);
+    return join_words(pool, words, reached.milestone_count, " ");
+}
+
+void record_schedule(Settings *train, const Schedule *schedule, int64_t steps) {
+    const char *milestones = milestones_text(train->pool, *schedule, steps);
+    bool stepped = schedule->kind == SCHEDULE_STEP;
+    bool flat = schedule->kind == SCHEDULE_CONSTANT ||
+                (schedule->kind == SCHEDULE_POLY && schedule->power == 0) ||
+                (stepped && (schedule->gamma == 1 || !*milestones));
+    if (flat) {
+        settings_forget(train, "schedule");
+        settings_forget(train, "power");
+        settings_forget(train, "gamma");
+    } else if (strcmp(milestones, milestones_text(train->pool, (Schedule){0}, steps)) != 0) {
+        settings_record(train, "milestones", milestones);
+    }
+    if (schedule->warmup == 1 && (flat || stepped))
+        settings_forget(train, "warmup");
+}
+
 static float stepped_factor(const Schedule *schedule, int64_t step, int64_t steps) {
-    const int64_t defaults[] = {(steps + 1) / 2, steps - steps / 4};
-    const int64_t *milestones = schedule->milestone_count ? schedule->milestones : defaults;
-    int count = schedule->milestone_count ? schedule->milestone_count : COUNT_OF(defaults);
     float factor = 1;
-    for (int i = 0; i < count && step >= milestones[i]; i++)
+    for (int i = reached_by(*schedule, step, steps).milestone_count; i > 0; i--)
         factor *= schedule->gamma;
     return factor;
 }

@@ -18,5 +18,8 @@ typedef struct {
 // Reads the schedule's keys of [train].
 Schedule read_schedule(Settings *train);
 
+// Completes its canonical form, which depends on the length of the run.
+void record_schedule(Settings *train, const Schedule *schedule, int64_t steps);
+
 // The multiple of `lr` at `step`, which counts from 0 up to `steps`.
 float schedule_factor(const Schedule *schedule, int64_t step, int64_t steps);

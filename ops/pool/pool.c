@@ -51,7 +51,10 @@ const Op maxpool_op = {.name = "maxpool",
 static bool configure_average(Layer *layer, const OpContext *context) {
     Pooling *pooling = layer->parameters;
     pooling->counts_padding = settings_flag(&layer->options, "count_pad", true);
-    return configure(layer, context);
+    bool fits = configure(layer, context);
+    if (!pooling->window.axis[AXIS_Y].pad && !pooling->window.axis[AXIS_X].pad)
+        settings_forget(&layer->options, "count_pad");
+    return fits;
 }
 
 static Value *average(Builder *builder, const Node *node, const Kernel *kernel, const Value *from,

@@ -20,7 +20,6 @@ TEST(settings_have_one_canonical_form) {
         canonical("generate=Cells size=128x128 channels=1 samples=2 crop=8x8 flip=HV ignore=255.0 "
                   "normalize=.50, 2.5e-1 zoom=0.90,1.1 shuffle=true rot90=no"),
         form);
-    ck_assert_str_eq(canonical("generate=cells samples=2 zoom=0"), "generate=cells samples=2");
 }
 
 TEST(paths_stay_out_of_the_canonical_form) {

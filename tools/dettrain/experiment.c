@@ -1,6 +1,7 @@
 #include "tools/dettrain/experiment.h"
 
 #include "runtime/text.h"
+#include "tools/dettrain/evaluation.h"
 #include "tools/dettrain/resident.h"
 
 #include <inttypes.h>
@@ -88,6 +89,7 @@ bool experiment_from_parsed_file(Experiment *experiment, const Arguments *argume
         (!experiment->continues && !initial_weights_open(&experiment->initial, experiment->graph,
                                                          &train->fine_tune, &file->train, error)))
         return false;
+    record_positive(&file->train, &train->metrics, output_meaning(experiment));
     if (experiment->initial.summary)
         experiment_note(experiment, "%s", experiment->initial.summary);
     StateKind kind = train->optimizer.rule.clip > 0 ? KEEP_ALL_GRADIENTS : KEEP_SMALL_GRADIENTS;
