@@ -19,6 +19,7 @@ typedef struct Lifetime {
     size_t bytes;
     int first, last;
     const struct Lifetime *seen_by;
+    struct Lifetime *host; // the one that includes this, if any
 } Lifetime;
 
 typedef struct {
@@ -26,8 +27,8 @@ typedef struct {
     int count;
 } Lifetimes;
 
-static Lifetimes find_lifetimes(Pool *pool, Builder *builder) {
-    Lifetime *all = POOL_NEW(pool, Lifetime, builder->buffer_count);
+// Fills `all`, which has a place for each buffer. Returns them in the order of their first uses.
+static Lifetimes find_lifetimes(Pool *pool, Builder *builder, Lifetime *all) {
     Lifetimes used = {0};
     for (int i = 0; i < builder->access_count; i++) {
         Access access = builder->accesses[i];
@@ -37,8 +38,9 @@ static Lifetimes find_lifetimes(Pool *pool, Builder *builder) {
             continue;
         if (!life->buffer) {
             size_t stagger = buffer->bytes >= STAGGERED_FROM ? STAGGER : 0;
-            *life = (Lifetime){buffer, round_up_size(buffer->bytes, ALIGNMENT) + stagger,
-                               access.launch, access.launch, NULL};
+            *life = (Lifetime){buffer,        round_up_size(buffer->bytes, ALIGNMENT) + stagger,
+                               access.launch, access.launch,
+                               NULL,          NULL};
             *POOL_PUSH(pool, used.items, used.count) = life;
         }
         bool on_side = builder->launches[access.launch].stream != STREAM_MAIN;
@@ -47,6 +49,23 @@ static Lifetimes find_lifetimes(Pool *pool, Builder *builder) {
         life->last = clamp_int(access.launch + slack, life->last, builder->launch_count - 1);
     }
     return used;
+}
+
+// A buffer that starts as the one that it may overwrite ends becomes more of that one's life. That
+// saves memory, and a processor need not fetch lines only to replace them.
+static Lifetimes join_overwritten(Lifetimes lifetimes, Lifetime *all) {
+    Lifetimes left = {lifetimes.items, 0};
+    for (int i = 0; i < lifetimes.count; i++) {
+        Lifetime *life = lifetimes.items[i];
+        Lifetime *earlier = &all[life->buffer->overwrites];
+        if (earlier->buffer && earlier->last == life->first) {
+            life->host = earlier->host ? earlier->host : earlier;
+            life->host->last = life->last;
+        } else {
+            left.items[left.count++] = life;
+        }
+    }
+    return left;
 }
 
 static size_t peak_of_live_bytes(Pool *pool, Lifetimes lifetimes, int launch_count) {
@@ -140,7 +159,10 @@ MemoryPlan place_buffers(Builder *builder, int turn, bool reuse) {
         }
 
     Pool pool = {0};
-    Lifetimes all = find_lifetimes(&pool, builder);
+    Lifetime *by_buffer = POOL_NEW(&pool, Lifetime, builder->buffer_count);
+    Lifetimes all = find_lifetimes(&pool, builder, by_buffer);
+    if (reuse)
+        all = join_overwritten(all, by_buffer);
     Lifetimes kinds[2] = {{0}};
     for (int i = 0; i < all.count; i++) {
         Lifetimes *kind =
@@ -149,6 +171,9 @@ MemoryPlan place_buffers(Builder *builder, int turn, bool reuse) {
     }
     place_temporaries(&pool, kinds[0], stack_kept(&pool, kinds[1], turn, builder->launch_count),
                       builder->launch_count);
+    for (Lifetime *life = by_buffer; life < by_buffer + builder->buffer_count; life++)
+        if (life->host)
+            life->buffer->offset = life->host->buffer->offset;
     size_t *arena_bytes = &plan.region_bytes[REGION_ARENA];
     for (int i = 0; i < all.count; i++)
         *arena_bytes = max_size(*arena_bytes, all.items[i]->buffer->offset + all.items[i]->bytes);

@@ -1,7 +1,8 @@
 // Gives every buffer of a step its offset, from the launches that use it.
 //
 // Invariants:
-// 1. Two arena buffers overlap only if one's last launch comes before the other's first.
+// 1. Two arena buffers overlap only if one's last launch comes before the other's first, or if
+//    that is the same launch, and the later buffer names the earlier as one that it overwrites.
 // 2. Buffers of the other regions never overlap, except those that name the same state.
 // The order of launches on different streams is then enforced by graph/schedule.h.
 #pragma once

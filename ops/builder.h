@@ -22,6 +22,7 @@ typedef enum {
 typedef struct {
     Region region;
     size_t bytes, offset;
+    int overwrites; // a buffer of its size that its first launch reads and may replace, or 0
 } Buffer;
 
 // A place in a buffer. Buffers count from 1, so a zeroed Ref means none.

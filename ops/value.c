@@ -49,6 +49,15 @@ Value *new_value(Builder *builder, Shape shape) {
     return value;
 }
 
+void may_overwrite(Builder *builder, const Value *result, const Value *input) {
+    View from = only_piece(input).values.base;
+    View to = only_piece(result).values.base;
+    Buffer *buffer = &builder->buffers[to.ref.buffer];
+    if (from.stride == to.stride && from.stride == input->shape.channels &&
+        builder->buffers[from.ref.buffer].bytes == buffer->bytes)
+        buffer->overwrites = from.ref.buffer;
+}
+
 Rows rows_of(Builder *builder, View view) { return (Rows){reads(builder, view.ref), view.stride}; }
 
 Source source_from(Builder *builder, Formula formula) {
@@ -168,6 +177,7 @@ Value *value_concat(Builder *builder, Value *const *inputs, int count) {
 
 Value *value_add(Builder *builder, Value *a, Value *b) {
     Value *sum = new_value(builder, a->shape);
+    may_overwrite(builder, sum, a);
     EMIT(builder, store_value, grid_over(builder, sum->shape), StoreArguments,
          .first = source_of(builder, a), .second = source_of(builder, b),
          .sink = sink_of(builder, sum));

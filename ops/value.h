@@ -57,6 +57,10 @@ Ref new_bounds(Builder *builder, Shape shape);
 // A tensor with bounds, for a kernel to fill through sink_of.
 Value *new_value(Builder *builder, Shape shape);
 
+// For a new tensor whose kernel reads each place of `input` before it writes that place, and never
+// after. It takes the input's memory, if nothing else needs that later.
+void may_overwrite(Builder *builder, const Value *result, const Value *input);
+
 // These add no launch, so they may stand among EMIT's arguments. A Value must be in one piece.
 Rows rows_of(Builder *builder, View view);
 Source source_from(Builder *builder, Formula formula);

@@ -15,13 +15,16 @@ static Value *launch_softmax(Builder *builder, Value *values, Value *gradient) {
          grid_of_columns(builder, shape), SoftmaxArguments, .values = rows_of(builder, stored),
          .gradient = rows_of(builder, stored_gradient), .result = writes(builder, result),
          .channels = shape.channels, .fault = fault_here(builder));
-    return stored_value(builder, shape, result);
+    Value *output = stored_value(builder, shape, result);
+    may_overwrite(builder, output, gradient ? gradient : values);
+    return output;
 }
 
 static Value *launch(Builder *builder, Activation activation, Value *values, Value *gradient) {
     if (activation.kind == SOFTMAX)
         return launch_softmax(builder, values, gradient);
     Value *result = new_value(builder, values->shape);
+    may_overwrite(builder, result, gradient ? gradient : values);
     Source gradient_source =
         source_from(builder, gradient ? gradient->pieces->values : (Formula){0});
     EMIT(builder, *(gradient ? &activation_backward : &activation_forward),
@@ -66,7 +69,11 @@ static void backward(Builder *builder, Node *node) {
         node->input_gradients[0] = activate(builder, activation, node->output_gradient);
         return;
     }
-    Value *at = gradient_needs_output(activation.kind) ? node->output : node->inputs[0];
+    // A leaky ReLU that keeps the sign can use either, and so let its input go, unless a batch norm
+    // holds that anyway.
+    bool either = activation.kind == LEAKY_RELU && activation.slope >= 0 &&
+                  !node->inputs[0]->pieces->values.norm.ref.buffer;
+    Value *at = either || gradient_needs_output(activation.kind) ? node->output : node->inputs[0];
     node->input_gradients[0] = activation_gradient(builder, activation, at, node->output_gradient);
 }
 

@@ -14,6 +14,7 @@ static bool configure(Layer *layer, const OpContext *context) {
 static Value *mask(Builder *builder, const Layer *layer, const Value *value) {
     float rate = *(const float *)layer->parameters;
     Value *masked = new_value(builder, value->shape);
+    may_overwrite(builder, masked, value);
     EMIT(builder, apply_dropout, grid_over(builder, value->shape), DropoutArguments,
          .source = source_of(builder, value), .sink = sink_of(builder, masked),
          .step = reads(builder, builder->step_inputs),

@@ -90,6 +90,7 @@ static void backward(Builder *builder, Node *node) {
         return;
     Ref slopes = by_group(builder, node, &group_slopes, sums);
     node->input_gradients[0] = new_value(builder, node->layer->shape);
+    may_overwrite(builder, node->input_gradients[0], node->output_gradient);
     launch(builder, node, &groupnorm_backward,
            (GroupnormArguments){.gradient = source_of(builder, node->output_gradient),
                                 .slopes = reads(builder, slopes),

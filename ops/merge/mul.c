@@ -32,6 +32,8 @@ static Value *multiply(Builder *builder, const Value *a, const Value *b, Shape s
                           ? stored_value(builder, (Shape){0, 1, 1, shape.channels},
                                          new_floats(builder, (size_t)grid.samples * grid.channels))
                           : new_value(builder, shape);
+    if (!summed)
+        may_overwrite(builder, products, a);
     Ref sums =
         summed ? new_floats(builder, (size_t)grid.samples * slots * grid.channels) : (Ref){0};
     EMIT(builder, multiply_values, grid, MultiplyArguments,

@@ -23,6 +23,12 @@ static Builder random_step(TestRandom *random) {
             else
                 writes(&builder, earlier);
         }
+        if (i && draw_int(random, 0, 2) == 0) {
+            Ref earlier = refs[i - draw_int(random, 1, min_int(i, 2))];
+            reads(&builder, earlier);
+            builder.buffers[refs[i].buffer].bytes = builder.buffers[earlier.buffer].bytes;
+            builder.buffers[refs[i].buffer].overwrites = earlier.buffer;
+        }
         writes(&builder, refs[i]);
         emit(&builder, &kernel, grid_of(1, 1, 1), &i, sizeof i);
     }
@@ -51,7 +57,8 @@ static void check_placement(const Builder *builder, MemoryPlan plan, bool reuse)
         for (int b = 1; b < a; b++)
             if (overlap(builder, a, b))
                 ck_assert(reuse && buffer->region == REGION_ARENA &&
-                          (last[a] < first[b] || last[b] < first[a]));
+                          (last[a] < first[b] || last[b] < first[a] ||
+                           (last[b] == first[a] && buffer->overwrites == b)));
     }
     ck_assert_uint_le(plan.live_bytes, plan.region_bytes[REGION_ARENA]);
 }
@@ -69,6 +76,20 @@ REPEATED_TEST(buffers_overlap_only_when_their_lives_do_not, 10) {
         }
     }
     ck_assert_uint_lt(totals[1], totals[0]);
+}
+
+TEST(a_chain_of_launches_in_place_needs_one_buffer) {
+    static const Kernel kernel = {.name = "none"};
+    Builder builder = {.pool = test_pool(), .device = &(Device){.streams = 1}};
+    Ref earlier = {0};
+    for (int i = 0; i < 5; i++) {
+        Ref later = new_floats(&builder, 1024);
+        builder.buffers[later.buffer].overwrites = earlier.buffer;
+        reads(&builder, earlier);
+        writes(&builder, earlier = later);
+        emit(&builder, &kernel, grid_of(1, 1, 1), &i, sizeof i);
+    }
+    ck_assert_uint_eq(place_buffers(&builder, 2, true).region_bytes[REGION_ARENA], 4096);
 }
 
 // Bit j of the result's element i says that launch j has ended before launch i starts.

@@ -91,6 +91,9 @@ static const Case cases[] = {
 
     CASE(SLOTS FEW, 4, "scale by={0.17|-3}\n{relu|batchnorm\nrelu}"),
     CASE(IMAGE ANY, 4, "leaky_relu slope={0.01|0.2}"),
+    CASE(SLOTS FEW, 8, "scale by=2\nleaky_relu slope={0|0.1|-0.5}\nscale by=3"),
+    CASE(SLOTS FEW, 8,
+         "a = tanh\nb = {silu|dropout|softmax}\nadd {a b|b a|b b}\nmul {a|input} add_1\nsigmoid"),
     CASE(IMAGE ANY, 4, "gelu"),
     CASE(IMAGE ANY, 4, "silu"),
     CASE(IMAGE ANY, 4, "sigmoid"),
