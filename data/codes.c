@@ -1,5 +1,6 @@
 #include "data/codes.h"
 
+#include "data/config.h"
 #include "data/numbers.h"
 #include "runtime/maths.h"
 #include "runtime/text.h"
@@ -133,6 +134,8 @@ json_t *code_set_to_json(const CodeSet *set) {
 }
 
 bool code_set_from_json(Codebook *book, const json_t *names, CodeSet *set) {
+    if (json_array_size(names) > MOST_CLASSES)
+        return false;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (!name)

@@ -44,8 +44,8 @@ bool settle_channels(Dataset *dataset) {
 
 static bool check_inputs(Dataset *dataset, const Column *inputs) {
     Shape wanted = {.axes = dataset->axes};
-    for (const Stack *stack = inputs->stacks; stack < inputs->stacks + inputs->stack_count;
-         stack++) {
+    for (int i = 0; i < inputs->stack_count; i++) {
+        const Stack *stack = &inputs->stacks[i];
         Shape shape = stack->format.shape;
         if (shape.axes != dataset->axes || !has_channels(stack, dataset->channels))
             return fail_input(dataset->loader.error,

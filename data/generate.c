@@ -32,6 +32,10 @@ bool generate_samples(Loader *loader, Split split, Samples *samples) {
                        .label = ONE_FLOAT};
     if (generator->per_pixel)
         drawing.label = (Format){{2, shape.height, shape.width, 1}, VALUES_U8, false};
+    int total = config->generated_counts[split];
+    double bytes = (double)(format_bytes(drawing.input) + format_bytes(drawing.label));
+    if (total == 0 || !store_check_room(loader->store, total * bytes, name, loader->error))
+        return total == 0;
     int block =
         max_int(samples_per_block(format_bytes(drawing.input)), min_int(threads_in_use(), 16));
     Pool pool = {0};
@@ -39,7 +43,6 @@ bool generate_samples(Loader *loader, Split split, Samples *samples) {
     drawing.labels = pool_allocate(&pool, block, format_bytes(drawing.label));
     drawing.planes = POOL_NEW(&pool, Scratch, threads_in_use());
     Progress progress = progress_begin(loader, name);
-    int total = config->generated_counts[split];
     bool added = true;
     for (; added && drawing.first < total; drawing.first += block) {
         Stack stack = {.format = drawing.input,

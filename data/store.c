@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { ALIGNMENT = 16 };
@@ -62,6 +63,19 @@ static const char *temporary_folder(void) {
     return folder && *folder ? folder : "/var/tmp";
 }
 
+bool store_check_room(const Store *store, double size, const char *name, Error *error) {
+    struct statvfs disk;
+    size -= (double)(store->capacity - store->used);
+    if (size <= 0 || statvfs(temporary_folder(), &disk) != 0 || disk.f_blocks == 0)
+        return true;
+    double room = (double)disk.f_bavail * (double)disk.f_frsize;
+    return size <= room ||
+           fail_input(error,
+                      "%s: its samples need %.1f GB in %s, which has %.1f GB free; if that "
+                      "size is right, set TMPDIR to a folder with room",
+                      name, size * 1e-9, temporary_folder(), room * 1e-9);
+}
+
 static bool open_file(Store *store) {
     char path[4096];
     snprintf(path, sizeof path, "%s/dettrain-XXXXXX", temporary_folder());
@@ -109,12 +123,10 @@ const void *store_get(const Store *store, uint64_t offset, size_t size, Scratch 
     for (size_t done = 0; done < size;) {
         ssize_t count =
             pread(store->file, bytes + done, size - done, (off_t)(offset - store->capacity + done));
-        if (count <= 0) {
-            // The file stands in for memory, so losing it ends the program as a failed allocation
-            // does.
-            perror("dettrain: cannot read the decoded data back from disk");
-            _Exit(ERROR_FAILED);
-        }
+        // The file stands in for memory, so losing it ends the program as a failed allocation does.
+        if (count <= 0)
+            end_program("cannot read the decoded data back from disk",
+                        count ? strerror(errno) : NULL);
         done += count;
     }
     return bytes;

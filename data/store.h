@@ -17,6 +17,9 @@ typedef struct Store Store;
 Store *store_open(size_t memory);
 void store_close(Store *store);
 
+// Refuses at once samples that would only fill the disk. `name` is where they come from.
+bool store_check_room(const Store *store, double size, const char *name, Error *error);
+
 // Any thread may put and get. Offsets depend on timing, so nothing else may depend on them.
 bool store_put(Store *store, const void *bytes, size_t size, uint64_t *offset, Error *error);
 

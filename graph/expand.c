@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum { MOST_LAYERS = 100000, DEEPEST_BLOCKS = 32, LONGEST_NAME = 200, LONGEST_VALUE = 16384 };
-enum { LARGEST_EXPANSION = 64 << 20 };
+// Work is counted in bytes copied or compared, so one limit bounds both time and memory.
+enum { MOST_WORK = 64 << 20, COMPARISON_WORK = 4, NAME_WORK = 32, BLOCK_WORK = 256 };
 
 // One use of a block, or the model itself.
 typedef struct Scope {
@@ -24,9 +25,22 @@ typedef struct {
     Graph *graph;
     json_t *names;   // layer indices by full name
     json_t *unnamed; // how many of each op each scope has named for itself
+    json_t *blocks;  // their indices by name
     Error *error;
-    size_t option_bytes; // so far
+    size_t work; // so far
 } Expander;
+
+static bool spend(Expander *expander, size_t work, Place place) {
+    expander->work += work;
+    return expander->work <= MOST_WORK ||
+           fail_at(expander->error, place,
+                   "the blocks expand to more than %d MiB of names and options", MOST_WORK >> 20);
+}
+
+// For a key that is looked up among `count` others.
+static size_t key_work(const char *key, int count) {
+    return sizeof(Setting) + strlen(key) + (size_t)count * COMPARISON_WORK;
+}
 
 static Layer *add_layer(Expander *expander, const char *name, Place place) {
     Graph *graph = expander->graph;
@@ -53,7 +67,10 @@ static Layer *resolve(Expander *expander, const Scope *scope, const char *name, 
     if (strcmp(name, "input") == 0)
         return scope->input;
     for (const Scope *at = scope; at; at = at->outer) {
-        Layer *layer = layer_named(expander, pool_format(expander->pool, "%s%s", at->prefix, name));
+        const char *full = pool_format(expander->pool, "%s%s", at->prefix, name);
+        if (!spend(expander, NAME_WORK + strlen(full), place))
+            return NULL;
+        Layer *layer = layer_named(expander, full);
         if (layer)
             return layer;
     }
@@ -73,11 +90,12 @@ static Layer *resolve(Expander *expander, const Scope *scope, const char *name, 
 }
 
 // The parameter that `text` starts with. The longest wins, so that `1x$k` and `$kx1` both work.
-static const Setting *leading_argument(const Scope *scope, const char *text) {
+static const Setting *leading_argument(Expander *expander, const Scope *scope, const char *text) {
     const Setting *best = NULL;
     for (int i = 0; i < scope->arguments.given_count; i++) {
         const Setting *argument = &scope->arguments.given[i];
         size_t length = strlen(argument->key);
+        expander->work += COMPARISON_WORK + length;
         if (strncmp(text, argument->key, length) == 0 && (!best || length > strlen(best->key)))
             best = argument;
     }
@@ -88,7 +106,7 @@ static bool substitute(Expander *expander, const Scope *scope, Setting *option) 
     char value[LONGEST_VALUE + 1];
     size_t length = 0;
     for (const char *rest = option->value; *rest;) {
-        const Setting *argument = *rest == '$' ? leading_argument(scope, rest + 1) : NULL;
+        const Setting *argument = *rest == '$' ? leading_argument(expander, scope, rest + 1) : NULL;
         if (*rest == '$' && !argument)
             return fail_at(expander->error, option->place, "'%s' is not a parameter of this %s%s",
                            rest, scope->outer ? "block" : "section",
@@ -98,6 +116,8 @@ static bool substitute(Expander *expander, const Scope *scope, Setting *option) 
         if (length + added > LONGEST_VALUE)
             return fail_at(expander->error, option->place, "the value of '%s' grows past %d bytes",
                            option->key, LONGEST_VALUE);
+        if (argument && !spend(expander, 0, option->place))
+            return false;
         memcpy(value + length, argument ? argument->value : rest, added);
         length += added;
         rest += argument ? 1 + strlen(argument->key) : 1;
@@ -112,20 +132,16 @@ static bool read_options(Expander *expander, const Scope *scope, const LayerLine
     for (int i = 0; i < line->option_count; i++) {
         Setting option = line->options[i];
         if ((strchr(option.value, '$') && !substitute(expander, scope, &option)) ||
-            !settings_add(options, option, expander->error))
+            !settings_add(options, option, expander->error) ||
+            !spend(expander, key_work(option.key, i) + strlen(option.value), line->place))
             return false;
-        expander->option_bytes += sizeof option + strlen(option.value);
     }
-    return expander->option_bytes <= LARGEST_EXPANSION ||
-           fail_at(expander->error, line->place, "the blocks expand to more than %d MiB of options",
-                   LARGEST_EXPANSION >> 20);
+    return true;
 }
 
-static const Block *find_block(const ModelFile *file, const char *name) {
-    for (int i = 0; i < file->block_count; i++)
-        if (strcmp(file->blocks[i].name, name) == 0)
-            return &file->blocks[i];
-    return NULL;
+static const Block *find_block(const Expander *expander, const char *name) {
+    json_t *index = json_object_get(expander->blocks, name);
+    return index ? &expander->file->blocks[json_integer_value(index)] : NULL;
 }
 
 static bool fail_unknown_op(Expander *expander, const LayerLine *line) {
@@ -151,8 +167,10 @@ static Layer *expand_block(Expander *expander, Scope *scope, Place place) {
         fail_at(expander->error, place, "blocks are nested more than %d deep", DEEPEST_BLOCKS);
     if (block->line_count == 0)
         fail_at(expander->error, block->place, "block '%s' has no layers", block->name);
-    for (int i = 0; i < block->parameter_count; i++) {
+    spend(expander, BLOCK_WORK + strlen(block->name) + strlen(scope->prefix), place);
+    for (int i = 0; i < block->parameter_count && !expander->error->kind; i++) {
         const Setting *parameter = &block->parameters[i];
+        spend(expander, key_work(parameter->key, block->parameter_count), place);
         if (parameter->value && !settings_find(&scope->arguments, parameter->key))
             settings_override(&scope->arguments, *parameter);
         settings_require(&scope->arguments, parameter->key);
@@ -208,7 +226,7 @@ static bool resolve_like(Expander *expander, const Scope *scope, Layer *layer) {
 static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLine *line,
                           Layer *previous) {
     // A block hides an op of its name, so that adding an op never breaks a model file.
-    const Block *block = find_block(expander->file, line->op);
+    const Block *block = find_block(expander, line->op);
     const Op *op = block ? NULL : find_op(line->op);
     if (!op && !block) {
         fail_unknown_op(expander, line);
@@ -253,8 +271,11 @@ static Layer *expand_scope(Expander *expander, const Scope *scope) {
 }
 
 Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
-    Expander expander = {pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(),
-                         error, 0};
+    Expander expander = {
+        pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(), json_object(),
+        error, 0};
+    for (int i = 0; i < file->block_count; i++)
+        json_object_set_new(expander.blocks, file->blocks[i].name, json_integer(i));
     expander.graph->real_labels = true;
     Place place = file->data.place;
     Scope model = {
@@ -264,5 +285,6 @@ Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
     bool expanded = expand_scope(&expander, &model) != NULL;
     json_decref(expander.names);
     json_decref(expander.unnamed);
+    json_decref(expander.blocks);
     return expanded ? expander.graph : NULL;
 }

@@ -141,7 +141,7 @@ bool graph_fits(const ModelFile *file, Shape input, Shape label, OpContext conte
     context.error = &error;
     if (label.axes > 0)
         label = (Shape){input.axes, input.height, input.width, label.channels};
-    bool fits = shape_pixels(input) > 0 && build_exactly(file, input, label, &context);
+    bool fits = input.height > 0 && input.width > 0 && build_exactly(file, input, label, &context);
     pool_release(&pool);
     return fits;
 }

@@ -1,5 +1,6 @@
 #include "runtime/memory.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,11 +11,19 @@ struct PoolBlock {
     max_align_t payload[];
 };
 
+void end_program(const char *message, const char *cause) {
+    // A second thread must not exit while the first is still cleaning up.
+    static pthread_mutex_t ending = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&ending);
+    fprintf(stderr, "dettrain: %s%s%s\n", message, cause ? ": " : "", cause ? cause : "");
+    quick_exit(ERROR_FAILED);
+}
+
+void out_of_memory(void) { end_program("out of memory", NULL); }
+
 void *allocated(void *memory) {
-    if (!memory) {
-        fputs("dettrain: out of memory\n", stderr);
-        _Exit(ERROR_FAILED);
-    }
+    if (!memory)
+        out_of_memory();
     return memory;
 }
 

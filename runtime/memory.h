@@ -1,5 +1,5 @@
 // Host memory. A failed allocation ends the program with a message and status 1: files are
-// written under temporary names, so there is nothing to unwind.
+// written under temporary names, which are then removed, so there is nothing to unwind.
 #pragma once
 
 #include "runtime/error.h"
@@ -15,6 +15,10 @@ __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, si
 
 // Passes on what a library allocated, or ends the program if that is null.
 __attribute__((returns_nonnull)) void *allocated(void *memory);
+
+// From any thread. They run only the handlers given to at_quick_exit.
+__attribute__((noreturn)) void out_of_memory(void);
+__attribute__((noreturn)) void end_program(const char *message, const char *cause);
 
 // Owns many allocations that end together. A zeroed Pool is empty. Not thread-safe.
 typedef struct {

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 64, LONGEST_LISTED = 48 };
+enum { LONGEST_COMPARED = 64, MOST_COMPARED = 10000, LONGEST_LISTED = 48 };
 
 static bool looks_decimal(const char *text) {
     return *text && text[strspn(text, "0123456789+-.eE")] == '\0';
@@ -105,7 +105,7 @@ const char *closest_word(const char *word, const char *const *candidates, int co
     int length = (int)strnlen(word, LONGEST_COMPARED);
     int best_distance = length / 3 + 2;
     const char *best = NULL;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < min_int(count, MOST_COMPARED); i++) {
         int candidate_length = (int)strnlen(candidates[i], LONGEST_COMPARED);
         int distance = edit_distance(word, length, candidates[i], candidate_length);
         int shorter = min_int(length, candidate_length);

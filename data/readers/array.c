@@ -152,6 +152,17 @@ static bool add_block(Reading *reading, Stack stack, char *raw, Column *column) 
                        : loader_add(reading->loader, column, stack, floats);
 }
 
+// The buffer grows as the bytes arrive, so that a header alone cannot claim gigabytes.
+static bool read_raw(Reading *reading, size_t size) {
+    for (size_t done = 0, step = 0; done < size; done += step) {
+        step = min_size(size - done, max_size(done, GATHERED_BYTES));
+        char *raw = scratch_get(&reading->raw, done + step);
+        if (!array_bytes(reading->stream, raw + done, step, reading->loader->error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_blocks(Reading *reading, Column *column) {
     Loader *loader = reading->loader;
     int total = (int)reading->header.sizes[0];
@@ -159,19 +170,21 @@ static bool read_blocks(Reading *reading, Column *column) {
     bool scattered = reading->header.fortran_order && reading->values > 1;
     int block = scattered ? (int)max_size(1, GATHERED_BYTES / bytes) : samples_per_block(bytes);
     Progress progress = progress_begin(loader, reading->stream->name);
-    bool read = !scattered || stash_pieces(reading);
+    double kept = (double)(format_bytes(reading->format) + (scattered ? bytes : 0));
+    bool read =
+        store_check_room(loader->store, total * kept, reading->stream->name, loader->error) &&
+        (!scattered || stash_pieces(reading));
     for (int first = 0; read && first < total; first += block) {
         Stack stack = {.format = reading->format,
                        .count = min_int(block, total - first),
                        .file = reading->stream->name,
                        .unit = "sample",
                        .number = first + 1};
-        char *raw = scratch_get(&reading->raw, stack.count * bytes);
         if (scattered)
-            gather_pieces(reading, first, stack.count, raw);
-        read =
-            (scattered || array_bytes(reading->stream, raw, stack.count * bytes, loader->error)) &&
-            add_block(reading, stack, raw, column);
+            gather_pieces(reading, first, stack.count,
+                          scratch_get(&reading->raw, stack.count * bytes));
+        read = (scattered || read_raw(reading, stack.count * bytes)) &&
+               add_block(reading, stack, reading->raw.bytes, column);
         progress_show(&progress, first + stack.count, total);
     }
     progress_end(&progress);

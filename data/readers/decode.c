@@ -97,7 +97,12 @@ static bool decode_job(Decoding *decoding, Decoder *decoder, int index) {
     if (!image_read(job->entry->path, job->page, &decoder->image, &decoder->error))
         return false;
     int asked = loader->config.channels;
-    job->losses = image_to_input(&decoder->image, loader->channels, asked == 2 || asked == 4);
+    bool keep_alpha = asked == 2 || asked == 4;
+    if (keep_alpha && shape_pixels(decoder->image.format.shape) > MOST_VALUES / asked)
+        return fail_input(&decoder->error,
+                          "%s: with %d channels, it is past the limit of %d values",
+                          job->entry->path, asked, MOST_VALUES);
+    job->losses = image_to_input(&decoder->image, loader->channels, keep_alpha);
     return keep(loader, decoder, job, job->entry->path, true, input) &&
            (!job->entry->mask ||
             decode_mask(loader, decoder, job, input->original, &decoding->masks[index]));

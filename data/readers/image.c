@@ -1,6 +1,7 @@
 #include "data/readers/image.h"
 
 #include "data/numbers.h"
+#include "runtime/files.h"
 
 #include <errno.h>
 #include <float.h>
@@ -26,11 +27,13 @@ bool has_image_extension(const char *name) {
 
 bool image_allocate(Image *image, uint32_t height, uint32_t width, int channels, ValueType type,
                     const char *path, Error *error) {
-    double values = (double)height * width * channels;
+    // A palette's indices become colours.
+    int expanded = image->colours ? 3 : channels;
+    double values = (double)height * width * expanded;
     if (values < 1 || values > MOST_VALUES || height > MOST_SIDE || width > MOST_SIDE)
         return fail_input(
             error, "%s: %ux%ux%d is past the limit of %d values for an image, or %d for a side",
-            path, height, width, channels, MOST_VALUES, MOST_SIDE);
+            path, height, width, expanded, MOST_VALUES, MOST_SIDE);
     image->format = (Format){{2, (int)height, (int)width, channels}, type, type != VALUES_F32};
     scratch_get(&image->pixels, format_bytes(image->format));
     return true;
@@ -99,9 +102,9 @@ static bool check_values(const Image *image, const char *path, Error *error) {
 
 bool image_read(const char *path, uint64_t page, Image *image, Error *error) {
     *image = (Image){.pixels = image->pixels, .spare = image->spare, .widened = 1};
-    FILE *file = fopen(path, "re");
+    FILE *file = open_regular_file(path, O_RDONLY, error);
     if (!file)
-        return fail_input(error, "%s: %s", path, strerror(errno));
+        return false;
     int first = ungetc(getc(file), file);
     bool read = false;
     if (first == 0x89)
@@ -112,7 +115,9 @@ bool image_read(const char *path, uint64_t page, Image *image, Error *error) {
         read = tiff_decode(path, page, image, error);
     else
         fail_input(error, "%s: %s", path,
-                   first == EOF ? "the file is empty" : "not a PNG, JPEG or TIFF image");
+                   ferror(file)   ? strerror(errno)
+                   : first == EOF ? "the file is empty"
+                                  : "not a PNG, JPEG or TIFF image");
     fclose(file);
     if (read)
         turn_upright(image);

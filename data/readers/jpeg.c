@@ -3,14 +3,19 @@
 
 #include <jpeglib.h>
 
+#include <errno.h>
 #include <jerror.h>
 #include <setjmp.h>
 #include <string.h>
 
+enum { MOST_SCANS = 100 };
+
 typedef struct {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
     jmp_buf escape;
+    FILE *file;
     const char *path;
     Error *error;
 } Reading;
@@ -18,6 +23,10 @@ typedef struct {
 static void stop(j_common_ptr jpeg) {
     Reading *reading = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
+    if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY)
+        out_of_memory();
+    if (ferror(reading->file))
+        fail(reading->error, "%s: %s", reading->path, strerror(errno));
     jpeg->err->format_message(jpeg, message);
     fail_input(reading->error, "%s: damaged or unsupported JPEG: %s", reading->path,
                jpeg->err->msg_code == JWRN_JPEG_EOF ? "the file is truncated" : message);
@@ -30,11 +39,21 @@ static void stop_at_warning(j_common_ptr jpeg, int level) {
         stop(jpeg);
 }
 
-static bool read_pixels(Reading *reading, FILE *file, Image *image) {
+// Each scan of a progressive file takes a pass over the image, and may be a few bytes long.
+static void count_scans(j_common_ptr jpeg) {
+    Reading *reading = jpeg->client_data;
+    if (reading->jpeg.input_scan_number <= MOST_SCANS)
+        return;
+    fail_input(reading->error, "%s: more than the limit of %d scans", reading->path, MOST_SCANS);
+    longjmp(reading->escape, 1);
+}
+
+static bool read_pixels(Reading *reading, Image *image) {
     static const char exif[] = "Exif\0";
     j_decompress_ptr jpeg = &reading->jpeg;
     jpeg_create_decompress(jpeg);
-    jpeg_stdio_src(jpeg, file);
+    jpeg->progress = &reading->progress;
+    jpeg_stdio_src(jpeg, reading->file);
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(jpeg, TRUE);
     for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
@@ -61,19 +80,20 @@ static bool read_pixels(Reading *reading, FILE *file, Image *image) {
     return true;
 }
 
-static bool catch_errors(Reading *reading, FILE *file, Image *image) {
+static bool catch_errors(Reading *reading, Image *image) {
     if (setjmp(reading->escape))
         return false;
-    return read_pixels(reading, file, image);
+    return read_pixels(reading, image);
 }
 
 bool jpeg_decode(FILE *file, const char *path, Image *image, Error *error) {
-    Reading reading = {.path = path, .error = error};
+    Reading reading = {
+        .progress.progress_monitor = count_scans, .file = file, .path = path, .error = error};
     reading.jpeg.err = jpeg_std_error(&reading.errors);
     reading.jpeg.client_data = &reading;
     reading.errors.error_exit = stop;
     reading.errors.emit_message = stop_at_warning;
-    bool read = catch_errors(&reading, file, image);
+    bool read = catch_errors(&reading, image);
     jpeg_destroy_decompress(&reading.jpeg);
     return read;
 }

@@ -6,7 +6,8 @@
 #include <limits.h>
 #include <string.h>
 
-enum { READ_BYTES = 1 << 18 };
+// A spreadsheet may write all of its 2^20 rows, empty or not.
+enum { READ_BYTES = 1 << 18, MOST_EMPTY_LINES = 1 << 21 };
 
 static bool refill(Rows *rows, Error *error) {
     size_t kept = rows->end - rows->start;
@@ -149,7 +150,11 @@ static bool split_row(Rows *rows, char *next, size_t length, bool *filled, Error
 }
 
 bool rows_next(Rows *rows, Error *error) {
+    int first_line = rows->next_line;
     for (bool filled = false; !filled;) {
+        if (rows->next_line - first_line > MOST_EMPTY_LINES)
+            return fail_at(error, (Place){rows->stream.name, first_line},
+                           "more than the limit of %d empty lines follow", MOST_EMPTY_LINES);
         rows->count = 0;
         rows->line = rows->next_line;
         if (rows->start >= rows->end && rows->exhausted)

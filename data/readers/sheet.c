@@ -17,15 +17,19 @@ static bool take_sample(Sheet *sheet, char delimiter, Error *error) {
     sheet->sample = POOL_NEW(&sheet->pool, SampleRow, SAMPLE_ROWS);
     sheet->sample_count = 0;
     bool read = rows_open(&rows, sheet->path, delimiter, error);
-    for (int cells = 0;
-         read && sheet->sample_count < (cells < SAMPLE_CELLS ? SAMPLE_ROWS : FEWEST_SAMPLE_ROWS);
-         cells += rows.count) {
+    size_t cells = 0;
+    size_t bytes = 0;
+    while (read &&
+           sheet->sample_count <
+               (cells < SAMPLE_CELLS && bytes < LONGEST_ROW ? SAMPLE_ROWS : FEWEST_SAMPLE_ROWS)) {
         read = rows_next(&rows, error);
         if (!read || !rows.count)
             break;
         const char *first = rows.cells[0];
-        const char *text =
-            pool_copy(&sheet->pool, first, strchr(rows.cells[rows.count - 1], '\0') + 1 - first);
+        size_t size = strchr(rows.cells[rows.count - 1], '\0') + 1 - first;
+        const char *text = pool_copy(&sheet->pool, first, size);
+        cells += rows.count;
+        bytes += size;
         SampleRow row = {POOL_NEW(&sheet->pool, const char *, rows.count), rows.count, rows.line};
         for (int i = 0; i < rows.count; i++)
             row.cells[i] = text + (rows.cells[i] - first);

@@ -76,6 +76,8 @@ static int64_t read_some(ByteStream *stream, void *bytes, size_t size, Error *er
     int count = gzread(stream->file, bytes, (unsigned)min_size(size, 1 << 30));
     int code = Z_OK;
     gzerror(stream->file, &code);
+    if (code == Z_MEM_ERROR)
+        out_of_memory();
     if (code != Z_OK)
         fail_input(error, "%s: %s", stream->name,
                    code == Z_ERRNO ? strerror(errno) : "the gzip data is damaged or truncated");

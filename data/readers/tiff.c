@@ -1,7 +1,10 @@
 // TIFF, read by strips or tiles, since libtiff's RGBA interface cuts everything to 8 bits.
 #include "data/numbers.h"
 #include "data/readers/image.h"
+#include "runtime/files.h"
 
+#include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +34,8 @@ static void set_handlers(void) {
 }
 
 static bool damaged(const char *path, Error *error) {
+    if (errno && errno != EINVAL) // which is from seeking to a bad offset
+        return fail(error, "%s: %s", path, strerror(errno));
     return fail_input(error, "%s: damaged, truncated or unsupported TIFF: %s", path,
                       *complaint ? complaint : "data is missing");
 }
@@ -39,6 +44,7 @@ static TIFF *open_tiff(const char *path, Error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_handlers);
     *complaint = '\0';
+    errno = 0;
     TIFF *tiff = TIFFOpen(path, "rm");
     if (!tiff)
         damaged(path, error);
@@ -79,10 +85,16 @@ static bool check_description(TIFF *tiff, const char *path, int *pages, Error *e
 const uint64_t *tiff_pages(Pool *pool, const char *path, int *count, Error *error) {
     static const uint64_t first_page = 0;
     *count = 1;
-    FILE *file = has_tiff_extension(path) ? fopen(path, "re") : NULL;
-    int first = file ? getc(file) : EOF;
-    if (file)
-        fclose(file);
+    if (!has_tiff_extension(path))
+        return &first_page;
+    FILE *file = open_regular_file(path, O_RDONLY, error);
+    if (!file)
+        return NULL;
+    int first = getc(file);
+    bool read = !ferror(file) || fail(error, "%s: %s", path, strerror(errno));
+    fclose(file);
+    if (!read)
+        return NULL;
     if (first != 'I' && first != 'M')
         return &first_page;
     TIFF *tiff = open_tiff(path, error);
@@ -176,9 +188,15 @@ static bool read_blocks(Layout *layout) {
                            : min_size(long_field(tiff, TIFFTAG_ROWSPERSTRIP), shape.height);
     layout->width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : (uint32_t)shape.width;
     double values = (double)layout->height * layout->width * shape.channels;
-    if (values < 1 || values > MOST_VALUES)
-        return false;
+    // Tiles are decoded whole, however far they reach past the image.
+    double blocks =
+        ceil((double)shape.height / layout->height) * ceil((double)shape.width / layout->width);
     *complaint = '\0';
+    if (values < 1 || values > MOST_VALUES || values * blocks > 2.0 * MOST_VALUES) {
+        snprintf(complaint, sizeof complaint, "tiles of %ux%u are past the limit for its size",
+                 layout->height, layout->width);
+        return false;
+    }
     for (int plane = 0; plane < layout->planes; plane++)
         for (uint32_t top = 0; top < (uint32_t)shape.height; top += layout->height)
             for (uint32_t left = 0; left < (uint32_t)shape.width; left += layout->width)

@@ -121,7 +121,8 @@ static const char *tower(int depth, const char *body, const char *argument) {
 
 TEST(growth_is_limited) {
     assert_contains(canonical(tower(40, "a = @ n=1\n", "1")), "nested more than 32 deep");
-    assert_contains(canonical(tower(30, "a = @ n=1\nb = @ n=1\n", "1")), "more than 100000 layers");
+    assert_contains(canonical(tower(9, "@ n=1\n@ n=1\n@ n=1\n@ n=1\n", "1")),
+                    "more than 100000 layers");
     assert_contains(canonical(tower(30, "a = @ n=$n$n\n", "1")), "grows past");
     const char *wide = pool_format(test_pool(), "%016000d", 1);
     assert_contains(canonical(tower(30, "a = @ n=$n\nb = @ n=$n\n", wide)), "blocks expand to");

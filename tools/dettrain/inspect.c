@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { WIDEST_COLUMN = 100 };
+
 typedef struct {
     Pool pool;
     Checkpoint checkpoint;
@@ -55,7 +57,7 @@ static void print_text(Inspection *inspection) {
     int width = 0;
     size_t values[2] = {0};
     for (int i = 0; i < file->count; i++)
-        width = max_int(width, (int)strlen(file->tensors[i].name));
+        width = max_int(width, (int)strnlen(file->tensors[i].name, WIDEST_COLUMN));
     for (const StoredTensor *tensor = file->tensors; tensor < file->tensors + file->count;
          tensor++) {
         printf("%-*s  %s  %s\n", width, tensor->name, tensor->dtype,

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_LOGGED_COLUMNS = 64 };
+
 char **read_lines(Pool *pool, const char *folder, const char *name, size_t *count, Error *error) {
     char **lines = POOL_NEW(pool, char *, 0);
     MappedFile file = {0};
@@ -46,6 +48,9 @@ bool table_read(Pool *pool, const char *folder, const char *name, Table *table, 
     if (!count)
         return lines != NULL;
     table->names = split_words(pool, lines[0], ",", &table->columns);
+    if (table->columns > MOST_LOGGED_COLUMNS)
+        return fail_at(error, (Place){path_in(pool, folder, name), 1}, "more than %d columns",
+                       MOST_LOGGED_COLUMNS);
     table->rows = count - 1;
     table->values = POOL_NEW(pool, double, table->rows * table->columns);
     for (size_t i = 1; i < count; i++)

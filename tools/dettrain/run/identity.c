@@ -9,9 +9,9 @@
 enum { MOST_LISTED = 10, LONGEST_SHOWN = 80 };
 
 static void add_settings(Pool *pool, json_t *facts, const char *section, const Settings *settings) {
-    for (const Setting *at = settings->given; at < settings->given + settings->given_count; at++)
-        json_object_set_new(facts, pool_format(pool, "%s.%s", section, at->key),
-                            json_text(at->value));
+    for (int i = 0; i < settings->given_count; i++)
+        json_object_set_new(facts, pool_format(pool, "%s.%s", section, settings->given[i].key),
+                            json_text(settings->given[i].value));
 }
 
 static void add_model_file(Pool *pool, json_t *facts, const char *text) {
