@@ -89,7 +89,9 @@ void progress_show(Progress *progress, int done, int total) {
         return;
     progress->on_screen = isatty(STDERR_FILENO);
     progress->next_time = seconds_now() + (progress->on_screen ? 0.1 : 5);
-    fprintf(stderr, "%sReading %s: %d", progress->on_screen ? "\r" : "", progress->name, done);
+    if (progress->on_screen)
+        dprintf(STDERR_FILENO, "\r");
+    fprintf(stderr, "Reading %s: %d", progress->name, done);
     if (total)
         fprintf(stderr, " of %d", total);
     fputs(progress->on_screen ? " samples" : " samples\n", stderr);
@@ -97,5 +99,5 @@ void progress_show(Progress *progress, int done, int total) {
 
 void progress_end(Progress *progress) {
     if (progress->on_screen)
-        fputs("\r\033[K", stderr);
+        dprintf(STDERR_FILENO, "\r\033[K");
 }

@@ -186,8 +186,8 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State 
         const StoredTensor *found = tensor_file_find(file, wanted.name);
         if (found && strcmp(found->dtype, wanted.dtype) == 0 && found->rank == wanted.rank &&
             memcmp(found->extents, wanted.extents, sizeof wanted.extents) == 0)
-            restored = state_write(state, entries[i].section, entries[i].tensor,
-                                   file->data + found->offset, error);
+            restored = !state || state_write(state, entries[i].section, entries[i].tensor,
+                                             file->data + found->offset, error);
         else
             restored = fail_input(error, "%s: '%s' %s", file->path, wanted.name,
                                   found ? "has another shape than this data needs" : "is missing");

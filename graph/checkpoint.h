@@ -43,7 +43,8 @@ static inline void checkpoint_close(Checkpoint *checkpoint) {
     tensor_file_close(&checkpoint->file);
 }
 
-// Loads the weights, and the optimizer's moments unless `optimizer` is null.
+// Loads the weights, and the optimizer's moments unless `optimizer` is null. With no `state`, it
+// only checks that the file has them.
 bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State *state,
                         const Optimizer *optimizer, Error *error);
 

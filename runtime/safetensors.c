@@ -78,10 +78,8 @@ static bool read_tensors(TensorFile *file, size_t data_bytes, Error *error) {
                                            file->path, data_bytes - end);
 }
 
-bool tensor_file_open(TensorFile *file, const char *path, Error *error) {
-    *file = (TensorFile){.path = path};
-    if (!map_file(&file->file, path, error))
-        return false;
+static bool read_header(TensorFile *file, Error *error) {
+    const char *path = file->path;
     const unsigned char *bytes = file->file.bytes;
     uint64_t length = 0;
     if (file->file.size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{')
@@ -97,6 +95,16 @@ bool tensor_file_open(TensorFile *file, const char *path, Error *error) {
                           problem.position + LENGTH_BYTES, problem.text);
     file->data = bytes + LENGTH_BYTES + length;
     return read_tensors(file, file->file.size - LENGTH_BYTES - length, error);
+}
+
+bool tensor_file_open(TensorFile *file, const char *path, Error *error) {
+    *file = (TensorFile){.path = path};
+    return map_file(&file->file, path, error) && read_header(file, error);
+}
+
+bool tensor_file_from_descriptor(TensorFile *file, int descriptor, const char *name, Error *error) {
+    *file = (TensorFile){.path = name};
+    return map_descriptor(&file->file, descriptor, name, error) && read_header(file, error);
 }
 
 void tensor_file_close(TensorFile *file) {

@@ -24,6 +24,7 @@ typedef struct {
 
 // Checks that the header is well formed and covers the data exactly. Close it even on failure.
 bool tensor_file_open(TensorFile *file, const char *path, Error *error);
+bool tensor_file_from_descriptor(TensorFile *file, int descriptor, const char *name, Error *error);
 void tensor_file_close(TensorFile *file);
 
 // Null if absent.

@@ -81,7 +81,7 @@ static void compare(Comparison *comparison) {
     const char *a = checkpoint_of(pool, paths[0], comparison->error);
     const char *b = checkpoint_of(pool, paths[1], comparison->error);
     int count = 0;
-    const SavedStep *saved = list_checkpoints(pool, paths[0], &count);
+    const SavedStep *saved = list_checkpoints(pool, paths[0], &count, comparison->error);
     for (int i = 0; i < count - 1 && !comparison->differs && !comparison->error->kind; i++) {
         const char *name = strrchr(saved[i].path, '/') + 1;
         if (exists_in(paths[1], name))

@@ -1,8 +1,8 @@
 #include "runtime/text.h"
 #include "runtime/threads.h"
 #include "tools/dettrain/commands.h"
+#include "tools/dettrain/streams.h"
 
-#include <errno.h>
 #include <fenv.h>
 #include <limits.h>
 #include <stdio.h>
@@ -129,6 +129,7 @@ int main(int count, char **words) {
     // Linking with -ffast-math, or a library that was, would flush subnormals to zero. Threads
     // inherit the mode from here.
     fesetenv(FE_DFL_ENV);
+    streams_open();
     if (count < 2) {
         print_overview(stderr);
         return ERROR_INPUT;
@@ -144,8 +145,7 @@ int main(int count, char **words) {
         puts("dettrain " VERSION);
     else
         run_command(&pool, count, words, &error);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        fail(&error, "cannot write the results: %s", strerror(errno));
+    streams_close(&error);
     if (error.kind != ERROR_NONE && *error.message)
         fprintf(stderr, "dettrain: %s\n", error.message);
     pool_release(&pool);

@@ -5,9 +5,7 @@
 #include "tools/dettrain/outputs.h"
 #include "tools/dettrain/run/folder.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { LONGEST_SIDE = 1000000 }; // libpng's limit
 
@@ -107,17 +105,6 @@ static Picture draw_mask(const Masks *masks, const float *outputs, Shape from, S
     return (Picture){to.height, to.width, masks->channels, bytes == 2, pixels};
 }
 
-// Flushing each of thousands of masks to disk would take longer than predicting them.
-static void create_file(const char *path, const void *bytes, size_t size, Error *error) {
-    FILE *file = fopen(path, "wxe");
-    bool written = file && fwrite(bytes, 1, size, file) == size;
-    if (file && fclose(file) == 0 && written)
-        return;
-    fail(error, "cannot write %s: %s", path, strerror(errno));
-    if (file)
-        unlink(path);
-}
-
 typedef struct {
     const Masks *masks;
     const Predictions *batch;
@@ -133,10 +120,13 @@ static void write_mask(void *context, int index, int thread) {
                   dataset_sample_origin(job->masks->experiment->data, SPLIT_TEST, sample).original);
     size_t size = 0;
     void *png = encode_png(picture, &size);
-    if (job->masks->replaces)
-        write_file(job->masks->paths[sample], png, size, &job->errors[thread]);
-    else
-        create_file(job->masks->paths[sample], png, size, &job->errors[thread]);
+    AtomicFile file;
+    if (atomic_file_open(&file, job->masks->paths[sample], &job->errors[thread])) {
+        // Flushing each of thousands of new masks to disk would take longer than predicting them.
+        file.unsynced = !job->masks->replaces;
+        fwrite(png, 1, size, file.stream);
+        atomic_file_commit(&file, &job->errors[thread]);
+    }
     free(png);
     free(picture.pixels);
 }

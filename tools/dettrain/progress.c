@@ -47,10 +47,10 @@ static void redraw(const Progress *progress, int64_t step, const char *text) {
     int length = min_int(LONGEST_BAR, columns - 3 - max_int(TEXT_COLUMNS, (int)strlen(text)));
     int filled = (int)(length * step / progress->last_step);
     if (length < SHORTEST_BAR)
-        fprintf(stderr, "\r%.*s\033[K", columns, text);
+        dprintf(STDERR_FILENO, "\r%.*s\033[K", columns, text);
     else
-        fprintf(stderr, "\r[%s%-*.*s%s] %s\033[K", progress->coloured ? "\033[32m" : "", length,
-                filled, full, progress->coloured ? "\033[0m" : "", text);
+        dprintf(STDERR_FILENO, "\r[%s%-*.*s%s] %s\033[K", progress->coloured ? "\033[32m" : "",
+                length, filled, full, progress->coloured ? "\033[0m" : "", text);
 }
 
 void progress_step(Progress *progress, int64_t step, double loss) {
@@ -81,7 +81,7 @@ void progress_values(Progress *progress, int64_t step, const char *const *names,
                      const double *values, int count) {
     if (progress->hidden)
         return;
-    fprintf(stderr, "%sstep %" PRId64, progress->drawn ? "\r\033[K" : "", step);
+    dprintf(STDERR_FILENO, "%sstep %" PRId64, progress->drawn ? "\r\033[K" : "", step);
     for (int i = 0; i < count; i++)
         if (!isnan(values[i]))
             fprintf(stderr, "  %s %s", names[i], score_text(values[i]).text);

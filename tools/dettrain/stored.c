@@ -35,14 +35,14 @@ bool experiment_snapshot(Experiment *experiment, int64_t step, TensorFile *file,
     int descriptor = mkstemp(path);
     if (descriptor < 0)
         return fail(error, "cannot write %s: %s", path, strerror(errno));
+    unlink(path);
     FILE *stream = allocated(fdopen(descriptor, "w"));
     Snapshot snapshot = {experiment->graph, &experiment->state, &experiment->train.optimizer, step,
                          experiment_metadata(experiment)};
-    bool made =
-        checkpoint_write(stream, path, &snapshot, error) && tensor_file_open(file, path, error);
+    bool made = checkpoint_write(stream, path, &snapshot, error) &&
+                tensor_file_from_descriptor(file, descriptor, path, error);
     json_decref(snapshot.metadata);
     fclose(stream);
-    unlink(path);
     return made;
 }
 
@@ -90,7 +90,7 @@ static bool read_stored_settings(Experiment *experiment, const TensorFile *check
     const char *run_file = pool_format(pool, "%s/model.cfg", parent_folder(pool, checkpoint->path));
     return model_file_parse(pool, pool_format(pool, "%s (settings)", checkpoint->path), settings,
                             &experiment->file, error) &&
-           (access(run_file, F_OK) != 0 ||
+           (!is_regular_file(run_file) ||
             adopt_paths(experiment, run_file, arguments, evaluating, error));
 }
 
@@ -107,7 +107,8 @@ static bool read_stored_shape(Pool *pool, const TensorFile *checkpoint, const ch
     settings_override(&stored, (Setting){.key = key, .value = text ? text : ""});
     int extents[3] = {0};
     int axes = settings_extents(&stored, key, 1, MOST_CHANNELS, extents, COUNT_OF(extents)) - 1;
-    if (axes < 0)
+    if (axes < 0 ||
+        (double)extents[0] * max_int(1, extents[1]) * max_int(1, extents[2]) >= INT32_MAX)
         return fail_input(error, "%s: the checkpoint has no valid %s", checkpoint->path, key);
     *shape = (Shape){axes, axes == 2 ? extents[0] : 1, axes ? extents[axes - 1] : 1, extents[axes]};
     return true;
@@ -130,7 +131,8 @@ static bool load_for_evaluation(Experiment *experiment, const Arguments *argumen
                           file->path);
     OpContext context = experiment_op_context(experiment, pool, experiment->train.batch, error);
     experiment->graph = graph_build(&experiment->file, shape.input, shape.label, &context);
-    if (!experiment->graph)
+    // The settings alone could ask for gigabytes that the file does not hold.
+    if (!experiment->graph || !checkpoint_restore(checkpoint, experiment->graph, NULL, NULL, error))
         return false;
     experiment->state = state_plan(experiment->device, experiment->graph, KEEP_WEIGHTS_ONLY, 0);
     return state_allocate(&experiment->state, experiment->graph, error) &&

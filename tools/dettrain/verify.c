@@ -54,8 +54,10 @@ static bool read_published(Verification *check, const Arguments *arguments, Erro
     check->folder = latest == given ? parent_folder(pool, given) : given;
     int count = 0;
     const SavedStep *beside = latest != given || has_option(arguments, OPTION_FROM | OPTION_TO)
-                                  ? list_checkpoints(pool, check->folder, &count)
+                                  ? list_checkpoints(pool, check->folder, &count, error)
                                   : NULL;
+    if (error->kind)
+        return false;
     const char *slash = strrchr(latest, '/');
     check->saved = POOL_NEW(pool, SavedStep, count + 1);
     for (int i = 0; i < count; i++) {
@@ -110,8 +112,9 @@ static bool open_experiment(Verification *check, Arguments arguments, Error *err
         *POOL_PUSH(pool, arguments.overrides, arguments.override_count) =
             pool_format(pool, "train.init_digest=%s", digest);
     json_decref(facts);
-    bool has_model_file = is_folder(arguments.files[0]) && exists_in(check->folder, "model.cfg");
-    arguments.files = (const char *[]){path_in(pool, check->folder, "model.cfg")};
+    const char *model_path = path_in(pool, check->folder, "model.cfg");
+    bool has_model_file = is_folder(arguments.files[0]) && is_regular_file(model_path);
+    arguments.files = &model_path;
     if (has_model_file ? experiment_from_model_file(experiment, &arguments, error)
                        : experiment_for_replay(experiment, &check->latest.file, &arguments, error))
         return row_prepare(&check->row, experiment, error);

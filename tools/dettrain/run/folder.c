@@ -36,12 +36,20 @@ bool is_folder(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static const char **list_names(Pool *pool, const char *folder, int *count) {
+bool is_regular_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// What is not a folder is taken for an empty one.
+static const char **list_names(Pool *pool, const char *folder, int *count, Error *error) {
     const char **names = NULL;
     *count = 0;
     DIR *listing = opendir(folder);
-    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
+    for (const struct dirent *entry = NULL; listing && (errno = 0, entry = readdir(listing));)
         *POOL_PUSH(pool, names, *count) = pool_format(pool, "%s", entry->d_name);
+    if (errno && errno != ENOENT && errno != ENOTDIR)
+        fail(error, "cannot list %s: %s", folder, strerror(errno));
     if (listing)
         closedir(listing);
     return names;
@@ -80,7 +88,9 @@ static bool choose_folder(RunFolder *folder, const char *model_path, bool resume
         return false;
     int count = 0;
     int64_t last = 0;
-    const char **names = resume ? list_names(pool, "runs", &count) : NULL;
+    const char **names = resume ? list_names(pool, "runs", &count, error) : NULL;
+    if (error->kind)
+        return false;
     for (int i = 0; i < count; i++) {
         int64_t number = number_in(names[i], pool_format(pool, "%s-", name), "");
         last = number > last ? number : last;
@@ -107,6 +117,8 @@ static bool lock_trace(RunFolder *folder, Error *error) {
         return errno == EEXIST ? fail_used(folder, error)
                                : fail(error, "cannot write %s: %s", path, strerror(errno));
     folder->trace = allocated(fdopen(descriptor, "a+"));
+    if (!is_regular_file(path))
+        return fail_input(error, "%s: not a regular file", path);
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)
         return true;
     if (errno == EWOULDBLOCK)
@@ -122,7 +134,9 @@ bool run_folder_open(RunFolder *folder, const char *out, const char *model_path,
     if (out ? !make_folders(out, error) : !choose_folder(folder, model_path, resume, error))
         return false;
     int count = 0;
-    const char **names = list_names(pool, folder->path, &count);
+    const char **names = list_names(pool, folder->path, &count, error);
+    if (error->kind)
+        return false;
     folder->used = find_word("trace.txt", names, count) >= 0;
     if (folder->used && !resume)
         return fail_used(folder, error);
@@ -148,9 +162,12 @@ const char *step_checkpoint_name(Pool *pool, int64_t step) {
     return pool_format(pool, "step-%06" PRId64 ".safetensors", step);
 }
 
-static int64_t stored_step(const char *path) {
+static int64_t stored_step(const char *path, Error *error) {
     Checkpoint checkpoint;
-    bool opened = checkpoint_open_unchecked(&checkpoint, path, &(Error){0});
+    Error problem = {0};
+    bool opened = checkpoint_open_unchecked(&checkpoint, path, &problem);
+    if (problem.kind == ERROR_FAILED)
+        fail(error, "%s", problem.message);
     checkpoint_close(&checkpoint);
     return opened ? checkpoint.step : INT64_MAX;
 }
@@ -163,9 +180,9 @@ static int by_step(const void *left, const void *right) {
     return a->numbered != b->numbered ? b->numbered - a->numbered : strcmp(a->path, b->path);
 }
 
-SavedStep *list_checkpoints(Pool *pool, const char *folder, int *count) {
+SavedStep *list_checkpoints(Pool *pool, const char *folder, int *count, Error *error) {
     int name_count = 0;
-    const char **names = list_names(pool, folder, &name_count);
+    const char **names = list_names(pool, folder, &name_count, error);
     SavedStep *saved = POOL_NEW(pool, SavedStep, name_count);
     *count = 0;
     for (int i = 0; i < name_count; i++) {
@@ -174,7 +191,7 @@ SavedStep *list_checkpoints(Pool *pool, const char *folder, int *count) {
         if (step >= 0)
             saved[(*count)++] = (SavedStep){path, step, true};
         else if (strcmp(names[i], FINAL_CHECKPOINT) == 0 || strcmp(names[i], BEST_CHECKPOINT) == 0)
-            saved[(*count)++] = (SavedStep){path, stored_step(path), false};
+            saved[(*count)++] = (SavedStep){path, stored_step(path, error), false};
     }
     qsort(saved, *count, sizeof *saved, by_step);
     return saved;
@@ -184,16 +201,16 @@ const char *checkpoint_of(Pool *pool, const char *path, Error *error) {
     if (!is_folder(path))
         return path;
     int count = 0;
-    const SavedStep *saved = list_checkpoints(pool, path, &count);
+    const SavedStep *saved = list_checkpoints(pool, path, &count, error);
     if (count == 0)
         fail_input(error, "%s holds no checkpoint", path);
-    return count ? saved[count - 1].path : NULL;
+    return count && !error->kind ? saved[count - 1].path : NULL;
 }
 
 void prune_checkpoints(const char *folder, int64_t step, int keep) {
     Pool pool = {0};
     int count = 0;
-    const SavedStep *saved = list_checkpoints(&pool, folder, &count);
+    const SavedStep *saved = list_checkpoints(&pool, folder, &count, &(Error){0});
     for (int i = count - 1, newer = 0; i >= 0 && keep; i--)
         if (saved[i].numbered && saved[i].step <= step && newer++ >= keep)
             unlink(saved[i].path);

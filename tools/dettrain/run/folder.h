@@ -27,6 +27,7 @@ void run_folder_close(RunFolder *folder);
 char *path_in(Pool *pool, const char *folder, const char *name);
 bool exists_in(const char *folder, const char *name);
 bool is_folder(const char *path);
+bool is_regular_file(const char *path);
 
 const char *step_checkpoint_name(Pool *pool, int64_t step);
 
@@ -37,7 +38,7 @@ typedef struct {
 } SavedStep;
 
 // By ascending step, with final last among equals.
-SavedStep *list_checkpoints(Pool *pool, const char *folder, int *count);
+SavedStep *list_checkpoints(Pool *pool, const char *folder, int *count, Error *error);
 
 // `path` itself, or the latest checkpoint if it is a folder. Null if there is none.
 const char *checkpoint_of(Pool *pool, const char *path, Error *error);

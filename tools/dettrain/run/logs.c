@@ -1,5 +1,6 @@
 #include "tools/dettrain/run/logs.h"
 
+#include "runtime/files.h"
 #include "runtime/text.h"
 #include "tools/dettrain/run/events.h"
 #include "tools/dettrain/run/history.h"
@@ -40,7 +41,8 @@ static int64_t cut_back(FILE *file, const char *header, int64_t step) {
     off_t kept = 0;
     int64_t count = 0;
     rewind(file);
-    for (ssize_t length = 0; (length = getline(&line, &capacity, file)) > 0; kept += length) {
+    ssize_t length = 0;
+    for (; (length = getline(&line, &capacity, file)) > 0; kept += length) {
         char *end = NULL;
         bool is_header = header && kept == 0;
         if (line[length - 1] != '\n' || strlen(line) != (size_t)length ||
@@ -49,7 +51,8 @@ static int64_t cut_back(FILE *file, const char *header, int64_t step) {
         count += !is_header;
     }
     free(line);
-    if (ferror(file) || ftruncate(fileno(file), kept) != 0 || fseek(file, 0, SEEK_END) != 0)
+    if (ferror(file) || (length < 0 && !feof(file)) || ftruncate(fileno(file), kept) != 0 ||
+        fseek(file, 0, SEEK_END) != 0)
         return -1;
     if (header && kept == 0)
         fprintf(file, "step,%s\n", header);
@@ -64,8 +67,14 @@ static bool open_text_logs(Logs *logs, RunFolder *folder, const Row *row, int64_
                              join_words(pool, row->names, row->count, ",")};
     for (Log log = 0; log < LOG_EVENTS; log++) {
         const char *path = path_in(pool, folder->path, names[log]);
-        FILE *file = logs->files[log] = log == LOG_TRACE ? folder->trace : fopen(path, "a+e");
-        int64_t lines = file ? cut_back(file, headers[log], step) : -1;
+        // The folder may be someone else's, with a link to a file of ours.
+        FILE *file = logs->files[log] =
+            log == LOG_TRACE
+                ? folder->trace
+                : open_regular_file(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW, error);
+        if (!file)
+            return false;
+        int64_t lines = cut_back(file, headers[log], step);
         if (lines < 0)
             return fail_writing(logs, error);
         if (log != LOG_METRICS && lines != step)

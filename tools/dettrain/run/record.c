@@ -11,8 +11,11 @@ bool record_read(Record *record, Pool *pool, const char *folder, Error *error) {
     *record = (Record){.path = path_in(pool, folder, "run.json")};
     if (!exists_in(folder, "run.json"))
         return true;
-    json_error_t problem;
-    record->json = json_load_file(record->path, 0, &problem);
+    MappedFile file;
+    if (!map_file(&file, record->path, error))
+        return false;
+    record->json = json_loadb((const char *)file.bytes, file.size, 0, NULL);
+    unmap_file(&file);
     return json_is_array(json_object_get(record->json, "processes")) ||
            fail_input(error, "%s is damaged or not a run's; move it away", record->path);
 }

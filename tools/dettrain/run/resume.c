@@ -29,7 +29,7 @@ static bool check_record(RunFolder *folder, const Record *record, Experiment *ex
 bool resume_run(RunFolder *folder, const Record *record, Experiment *experiment, json_t *metadata,
                 Position *position, Error *error) {
     int count = 0;
-    const SavedStep *saved = list_checkpoints(&folder->pool, folder->path, &count);
+    const SavedStep *saved = list_checkpoints(&folder->pool, folder->path, &count, error);
     *position = (Position){0};
     check_record(folder, record, experiment, metadata, count > 0, error);
     for (int i = count - 1; i >= 0 && !position->checkpoint && !error->kind; i--) {
@@ -37,9 +37,11 @@ bool resume_run(RunFolder *folder, const Record *record, Experiment *experiment,
         Checkpoint checkpoint;
         Error damage = {0};
         bool replaceable = saved[i].numbered && record->json;
-        if (!checkpoint_open(&checkpoint, saved[i].path, replaceable ? &damage : error)) {
-            if (replaceable)
+        if (!checkpoint_open(&checkpoint, saved[i].path, &damage)) {
+            if (replaceable && damage.kind == ERROR_INPUT)
                 experiment_note(experiment, "passing over %s", damage.message);
+            else
+                *error = damage;
         } else if (check_same_run(folder, experiment, tensor_file_all_metadata(&checkpoint.file),
                                   metadata, error) &&
                    checkpoint_restore(&checkpoint, experiment->graph, &experiment->state,
