@@ -126,13 +126,13 @@ static void warp_window(Warp warp, const float *window, int rows, int columns, S
         resample(warp, origin, stride, shape, shape.channels, smoothly, out);
 }
 
-void augment_sample(Dataset *dataset, int index, int64_t step, int slot, int thread, Batch batch) {
+void augment_sample(Dataset *dataset, int index, int64_t step, int slot, int thread, Batch to) {
     const Augmentation *settings = &dataset->loader.config.augmentation;
     const Samples *train = &dataset->splits[SPLIT_TRAIN];
     RandomKey key = dataset->order.augment_key;
     SampleShape shape = dataset->info.training;
-    float *input = batch.inputs + slot * shape_size(shape.input);
-    float *label = batch.labels + slot * shape_size(shape.label);
+    float *input = to.inputs;
+    float *label = to.labels;
     View view = draw_view(settings, random_bits(key, step, 2 * (uint64_t)slot),
                           column_stack(&train->inputs, index)->format.shape, shape.input);
     if (!shape.label.axes)

@@ -10,6 +10,7 @@ typedef struct {
     Batch batch;
     SampleShape shape;
     int64_t step;
+    int held_from; // the slot that `batch` starts with
     int first_slot, first_position, count, per_task;
 } Filling;
 
@@ -49,10 +50,14 @@ static int ordered_index(const Dataset *dataset, int position) {
 static void fill_training(void *context, int task, int thread) {
     const Filling *filling = context;
     int end = min_int(filling->count, (task + 1) * filling->per_task);
-    for (int i = task * filling->per_task; i < end; i++)
+    for (int i = task * filling->per_task; i < end; i++) {
+        size_t place = filling->first_slot + i - filling->held_from;
+        Batch to = {filling->batch.inputs + place * shape_size(filling->shape.input),
+                    filling->batch.labels + place * shape_size(filling->shape.label)};
         augment_sample(filling->dataset,
                        ordered_index(filling->dataset, filling->first_position + i), filling->step,
-                       filling->first_slot + i, thread, filling->batch);
+                       filling->first_slot + i, thread, to);
+    }
 }
 
 // The system reads the next batch's samples from disk while this one trains.
@@ -68,19 +73,29 @@ static void prefetch(const Dataset *dataset, int first, int count) {
         }
 }
 
-void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int size, Batch batch) {
+void dataset_training_share(Dataset *dataset, uint64_t seed, int64_t step, int size, Share share,
+                            Batch batch) {
+    int end = share.first + share.count;
     int total = dataset->splits[SPLIT_TRAIN].count;
-    Filling filling = {
-        .dataset = dataset, .batch = batch, .shape = dataset->info.training, .step = step};
-    for (; filling.first_slot < size; filling.first_slot += filling.count) {
+    Filling filling = {.dataset = dataset,
+                       .batch = batch,
+                       .shape = dataset->info.training,
+                       .step = step,
+                       .held_from = share.first,
+                       .first_slot = share.first};
+    for (; filling.first_slot < end; filling.first_slot += filling.count) {
         int64_t drawn = step * size + filling.first_slot;
         set_order(dataset, seed, drawn / total);
         filling.first_position = (int)(drawn % total);
-        filling.count = min_int(size - filling.first_slot, total - filling.first_position);
+        filling.count = min_int(end - filling.first_slot, total - filling.first_position);
         fill(&filling, fill_training);
     }
     if (store_uses_disk(dataset->loader.store))
-        prefetch(dataset, filling.first_position + filling.count, size);
+        prefetch(dataset, filling.first_position + filling.count + size - share.count, share.count);
+}
+
+void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int size, Batch batch) {
+    dataset_training_share(dataset, seed, step, size, (Share){0, size}, batch);
 }
 
 bool dataset_is_augmented(const Dataset *dataset) {
@@ -90,11 +105,11 @@ bool dataset_is_augmented(const Dataset *dataset) {
            moves->rotate != 0 || moves->least_zoom != 1 || moves->most_zoom != 1;
 }
 
-void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size,
+void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size, Share share,
                               int32_t *indices) {
     int total = dataset->splits[SPLIT_TRAIN].count;
-    for (int slot = 0; slot < size; slot++) {
-        int64_t drawn = step * size + slot;
+    for (int slot = 0; slot < share.count; slot++) {
+        int64_t drawn = step * size + share.first + slot;
         set_order(dataset, seed, drawn / total);
         indices[slot] = dataset->order.positions[drawn % total];
     }

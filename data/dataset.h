@@ -4,6 +4,7 @@
 // channel, per sample or per pixel, and an ignored label is -1. Every value is finite.
 #pragma once
 
+#include "runtime/processes/share.h"
 #include "runtime/settings.h"
 #include "runtime/sha256.h"
 #include "runtime/shape.h"
@@ -54,9 +55,13 @@ typedef struct {
 // Batches run on across the end of an epoch. Uses the worker threads.
 void dataset_training_batch(Dataset *dataset, uint64_t seed, int64_t step, int size, Batch batch);
 
-// Without augmentation, a batch is the whole training samples that these indices name.
+// Some of that batch's samples, for one of the processes that share it.
+void dataset_training_share(Dataset *dataset, uint64_t seed, int64_t step, int size, Share share,
+                            Batch batch);
+
+// Without augmentation, a share is the whole training samples that these indices name.
 bool dataset_is_augmented(const Dataset *dataset);
-void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size,
+void dataset_training_indices(Dataset *dataset, uint64_t seed, int64_t step, int size, Share share,
                               int32_t *indices);
 
 // Whole samples in order, for evaluation. Those of one call must have the same shape.

@@ -73,4 +73,4 @@ void view_label(Dataset *dataset, const Column *labels, int index, View view, in
                 float *out);
 
 // Writes a sample as the batch's slot shows it.
-void augment_sample(Dataset *dataset, int index, int64_t step, int slot, int thread, Batch batch);
+void augment_sample(Dataset *dataset, int index, int64_t step, int slot, int thread, Batch to);

@@ -1,15 +1,37 @@
 #include "graph/step.h"
 
 #include "graph/update.h"
+#include "ops/exchanges.h"
 #include "ops/gather_kernels.h"
 #include "ops/value_kernels.h"
 
+#include <string.h>
+
 static void report_outputs(Builder *builder, Step *step, Value *output) {
-    step->outputs = new_buffer(builder, REGION_REPORT,
-                               builder->batch * shape_size(output->shape) * sizeof(float));
+    size_t size = shape_size(output->shape);
+    step->outputs = new_buffer(builder, REGION_REPORT, builder->batch * size * sizeof(float));
     EMIT(builder, store_value, grid_over(builder, output->shape), StoreArguments,
          .first = source_of(builder, output),
          .sink = sink_of(builder, stored_value(builder, output->shape, step->outputs)));
+    step->outputs = gather_batch(builder, step->outputs, size, REGION_REPORT);
+}
+
+// Every process learns the whole batch's losses, and the others' faults and digests.
+static void share_reports(Builder *builder, Step *step, Node *nodes) {
+    step->reports = builder->step_report;
+    if (!batch_is_shared(builder))
+        return;
+    builder->layer = "report";
+    for (Node *node = nodes + FIRST_OP_LAYER; node < nodes + step->graph->layer_count; node++)
+        if (node->loss_terms.buffer)
+            node->loss_terms =
+                gather_batch(builder, node->loss_terms, node->layer->op->loss_terms, REGION_REPORT);
+    int count = builder->processes.count;
+    step->reports = new_buffer(builder, REGION_REPORT, count * sizeof(StepReport));
+    Transfer transfer =
+        transfer_start(builder, EXCHANGE_GATHER, count, sizeof(StepReport) / sizeof(uint32_t),
+                       builder->step_report, step->reports);
+    transfer_await(builder, &transfer);
 }
 
 // The layer's tensor moves from the feed to the arena.
@@ -38,6 +60,7 @@ static int build_step(Builder *builder, void *context) {
     int turn = builder->launch_count;
     if (step->optimizer)
         lower_backward_and_update(builder, step->graph, nodes, step->state, step->optimizer);
+    share_reports(builder, step, nodes);
     return turn;
 }
 
@@ -65,16 +88,33 @@ bool step_submit(Step *step, Error *error) {
     return step->program.device->replay_submit(step->program.replay, error);
 }
 
+// The first process answers for all, and the others find nothing wrong.
+static bool merge_reports(const StepReport *reports, Processes processes, uint32_t *fault,
+                          Error *error) {
+    int count = processes.rank == 0 ? max_int(1, processes.count) : 0;
+    for (int rank = 0; rank < count; rank++)
+        *fault = reports[rank].fault > *fault ? reports[rank].fault : *fault;
+    for (int rank = 1; rank < count && !*fault; rank++)
+        if (memcmp(reports[rank].digest, reports->digest, sizeof reports->digest) != 0)
+            return fail(error,
+                        "processes 0 and %d no longer hold the same weights; run 'dettrain "
+                        "selftest' on their machines",
+                        rank);
+    return true;
+}
+
 bool step_collect(Step *step, StepResult *result, Error *error) {
     Program *program = &step->program;
     step->pending--;
     const char *bytes = program->device->replay_collect(program->replay, error);
     if (!bytes)
         return false;
-    const StepReport *report = (const StepReport *)bytes;
+    const StepReport *report = (const StepReport *)(bytes + program_offset(program, step->reports));
+    uint32_t fault = 0;
+    if (!merge_reports(report, program->options.processes, &fault, error))
+        return false;
     *result = (StepResult){
-        .fault =
-            report->fault ? describe_position(&program->pool, step->graph, ~report->fault) : NULL,
+        .fault = fault ? describe_position(&program->pool, step->graph, ~fault) : NULL,
         .digest = (uint64_t)report->digest[0] << 32 | report->digest[1],
         .report = bytes,
     };

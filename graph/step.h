@@ -19,6 +19,7 @@ typedef struct {
     const ResidentData *resident; // null if the batch is fed
     const Node *nodes;
     Ref outputs, indices;
+    Ref reports; // the StepReport of each process
     int pending; // submitted and not yet collected
 } Step;
 

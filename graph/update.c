@@ -1,5 +1,7 @@
 #include "graph/update.h"
 
+#include "ops/product/shared_gradient.h"
+
 typedef struct {
     Builder *builder;
     const Graph *graph;
@@ -39,6 +41,14 @@ static void update_large_tensors(const Update *update, const Node *node) {
     }
 }
 
+// A weight gradient that processes share is complete only a few layers later.
+static bool has_its_gradients(const Builder *builder, const Node *node) {
+    for (int i = 0; i < node->layer->tensor_count; i++)
+        if (!gradient_is_complete(builder, node->tensor_gradients[i]))
+            return false;
+    return true;
+}
+
 // One launch for each stretch between the large tensors.
 static void update_the_rest(const Update *update) {
     const Graph *graph = update->graph;
@@ -66,9 +76,12 @@ static void update_the_rest(const Update *update) {
 void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes,
                                const State *state, const Optimizer *optimizer) {
     Update update = {builder, graph, state, optimizer};
-    for (int index = graph->layer_count - 1; index >= FIRST_OP_LAYER; index--) {
+    for (int index = graph->layer_count - 1, next = index; index >= FIRST_OP_LAYER; index--) {
         lower_layer_backward(builder, graph, nodes, index);
-        update_large_tensors(&update, &nodes[index]);
+        if (index == FIRST_OP_LAYER)
+            await_gradients(builder);
+        for (; next >= index && has_its_gradients(builder, &nodes[next]); next--)
+            update_large_tensors(&update, &nodes[next]);
     }
     update_the_rest(&update);
 }

@@ -55,5 +55,8 @@ bool cpu_supports(Target target);
 Target cpu_best_target(void);
 Device *cpu_open(Target target);
 
+// 0 if the build has no CUDA.
+C_LINKAGE int cuda_gpu_count(void);
+
 // Null, with the reason, if the build has no CUDA or the machine no usable GPU of that index.
 C_LINKAGE Device *cuda_open(int index, Error *error);

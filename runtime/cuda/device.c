@@ -91,6 +91,11 @@ static double cuda_time_launch(Device *base, const Launch *launch, Error *error)
     return ran ? milliseconds * 1e-3 : -1;
 }
 
+int cuda_gpu_count(void) {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 static bool find_gpu(int index, Error *error) {
     int count = 0, driver = 0;
     if (cudaDriverGetVersion(&driver) != cudaSuccess || !driver)

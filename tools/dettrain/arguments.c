@@ -30,6 +30,8 @@ static const struct option long_options[] = {
     LONG_OPTION("to", required_argument, OPTION_TO),
     LONG_OPTION("dot", no_argument, OPTION_DOT),
     LONG_OPTION("table", no_argument, OPTION_TABLE),
+    LONG_OPTION("alone", no_argument, OPTION_ALONE),
+    LONG_OPTION("processes", required_argument, OPTION_PROCESSES),
     {0},
 };
 
@@ -41,6 +43,7 @@ static bool parse_device(const char *value, Arguments *arguments, Error *error) 
     int choice = indexed ? DEVICE_CUDA : find_word(value, names, COUNT_OF(names));
     arguments->device = choice < 0 ? DEVICE_AUTO : choice;
     arguments->gpu_index = (int)index;
+    arguments->names_gpu = indexed;
     return choice >= 0 ||
            fail_input(error, "--device %s: expected auto, cpu, cuda or cuda:N", value);
 }
@@ -79,6 +82,11 @@ static bool parse_value(Pool *pool, Option option, const char *value, Arguments 
         if (!parse_count("threads", value, 1, MOST_THREADS, &count, error))
             return false;
         arguments->threads = (int)count;
+        return true;
+    case OPTION_PROCESSES:
+        if (!parse_count("processes", value, 1, INT32_MAX, &count, error))
+            return false;
+        arguments->processes.count = (int)count;
         return true;
     case OPTION_OUT:
         arguments->out = value;

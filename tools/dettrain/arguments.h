@@ -3,6 +3,7 @@
 
 #include "runtime/launch.h"
 #include "runtime/memory.h"
+#include "runtime/processes/share.h"
 
 #define VERSION "0.1.0"
 
@@ -23,7 +24,10 @@ typedef enum {
     OPTION_DOT = 1 << 13,
     OPTION_TABLE = 1 << 14,
     OPTION_OVERRIDES = 1 << 15, // section.key=value
-    COMMON_OPTIONS = OPTION_DEVICE | OPTION_THREADS | OPTION_ISA | OPTION_QUIET | OPTION_HELP,
+    OPTION_ALONE = 1 << 16,
+    OPTION_PROCESSES = 1 << 17,
+    COMMON_OPTIONS =
+        OPTION_ALONE | OPTION_DEVICE | OPTION_THREADS | OPTION_ISA | OPTION_QUIET | OPTION_HELP,
 } Option;
 
 typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } DeviceChoice;
@@ -34,6 +38,9 @@ typedef struct {
     unsigned given; // of Option
     DeviceChoice device;
     int gpu_index, threads;
+    bool names_gpu;
+    Processes processes;  // that share the batch
+    Processes neighbours; // those of them on this machine; zeroed unless they are really running
     Target isa;
     const char *out;
     int64_t stop_at, from, to;

@@ -1,6 +1,9 @@
 // dettrain bench
+#include "runtime/processes/job.h"
+#include "runtime/processes/relay.h"
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/experiment.h"
+#include "tools/dettrain/launched.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -12,6 +15,7 @@ static const float default_seconds = 3;
 typedef struct {
     double *seconds;
     int count;
+    double exchanging; // the part of their total that went on exchanges
 } Timings;
 
 static int ascending(const void *a, const void *b) {
@@ -29,6 +33,7 @@ static bool time_steps(Experiment *experiment, Step *step, double seconds, Timin
     int64_t steps = experiment->train.steps ? experiment->train.steps : 1;
     double start = seconds_now();
     double previous = start;
+    double exchanging_at_start = 0;
     for (int64_t submitted = 0, collected = 0;;) {
         bool enough = timings->count >= FEWEST_TIMED_STEPS && previous - start >= seconds;
         if (enough && step->pending == 0)
@@ -44,10 +49,13 @@ static bool time_steps(Experiment *experiment, Step *step, double seconds, Timin
         if (result.fault)
             return fail(error, "%s is not finite, so the timing would mean nothing", result.fault);
         double now = seconds_now();
-        if (++collected <= WARM_UP_STEPS)
+        if (++collected <= WARM_UP_STEPS) {
             start = now;
-        else
+            exchanging_at_start = job_busy_seconds();
+        } else {
             *POOL_PUSH(&experiment->pool, timings->seconds, timings->count) = now - previous;
+            timings->exchanging = job_busy_seconds() - exchanging_at_start;
+        }
         previous = now;
     }
 }
@@ -64,11 +72,12 @@ static json_t *profile_launches(Experiment *experiment, const Recording *recordi
     json_t *profile = json_array();
     for (int i = 0; i < recording->launch_count; i++) {
         const Launch *launch = &recording->launches[i];
-        double ms = median_ms((Timings){seconds + (size_t)i * PROFILED_STEPS, PROFILED_STEPS});
-        json_array_append_new(profile,
-                              json_pack("{s:s, s:s, s:f, s:f, s:I}", "layer", launch->layer,
-                                        "kernel", launch->kernel->name, "ms", ms, "operations",
-                                        launch->operations, "bytes", (json_int_t)launch->bytes));
+        double ms = median_ms((Timings){seconds + (size_t)i * PROFILED_STEPS, PROFILED_STEPS, 0});
+        if (!is_exchange(launch))
+            json_array_append_new(profile, json_pack("{s:s, s:s, s:f, s:f, s:I}", "layer",
+                                                     launch->layer, "kernel", launch->kernel->name,
+                                                     "ms", ms, "operations", launch->operations,
+                                                     "bytes", (json_int_t)launch->bytes));
     }
     return profile;
 }
@@ -109,6 +118,10 @@ static void print_text(const json_t *results) {
     printf("throughput   %.0f samples/s\n", number_at(results, "samples_per_second"));
     printf("first step   starts after %.3f s\n", number_at(results, "first_step_seconds"));
     printf("peak memory  %.0f MiB\n", number_at(results, "peak_memory_bytes") / (1 << 20));
+    const json_t *traffic = json_object_get(results, "exchanges");
+    print_traffic(traffic, (int)strlen("peak memory  "));
+    if (traffic)
+        printf("exchanging   %.3f ms of a step, on average\n", number_at(traffic, "ms_per_step"));
     const json_t *profile = json_object_get(results, "profile");
     if (profile) {
         print_profile(profile, "layer");
@@ -136,14 +149,18 @@ static bool measure(Experiment *experiment, Step *step, const Arguments *argumen
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     double ms = median_ms(timings);
+    json_t *traffic = traffic_json(&step->program.recording, experiment->processes);
+    if (traffic)
+        json_object_set_new(traffic, "ms_per_step",
+                            json_real(1000 * timings.exchanging / timings.count));
     json_t *results = json_pack(
-        "{s:s, s:i, s:i, s:f, s:f, s:f, s:I, s:I, s:o*}", "device", experiment->device->name,
+        "{s:s, s:i, s:i, s:f, s:f, s:f, s:I, s:I, s:o*, s:o*}", "device", experiment->device->name,
         "batch", experiment->train.batch, "steps", timings.count, "ms_per_step", ms,
         "samples_per_second", experiment->train.batch * 1000.0 / ms, "first_step_seconds", startup,
         "peak_memory_bytes", (json_int_t)usage.ru_maxrss * 1024, "device_memory_bytes",
         (json_int_t)state_bytes(&experiment->state) + (json_int_t)program_bytes(&step->program) +
             (json_int_t)experiment->resident.bytes,
-        "profile", profile);
+        "exchanges", traffic, "profile", profile);
     if (has_option(arguments, OPTION_JSON))
         json_print(json_incref(results));
     else

@@ -1,7 +1,9 @@
 #include "tools/dettrain/experiment.h"
 
+#include "runtime/processes/relay.h"
 #include "runtime/text.h"
 #include "tools/dettrain/evaluation.h"
+#include "tools/dettrain/orders.h"
 #include "tools/dettrain/resident.h"
 
 #include <inttypes.h>
@@ -19,8 +21,18 @@ void experiment_note(const Experiment *experiment, const char *format, ...) {
 
 void experiment_note_device(const Experiment *experiment) {
     const char *reason = experiment->device_reason;
+    if (experiment->processes.count > 1)
+        experiment_note(experiment, "processes: %d, of which this is the first",
+                        experiment->processes.count);
     experiment_note(experiment, "device: %s%s%s", experiment->device->name,
                     reason ? ", since " : "", reason ? reason : "");
+}
+
+// Processes on one machine take the GPUs that they see in turn.
+static int gpu_for(const Arguments *arguments) {
+    int turn = arguments->neighbours.rank;
+    return arguments->names_gpu || turn == 0 ? arguments->gpu_index
+                                             : turn % max_int(1, cuda_gpu_count());
 }
 
 static bool open_device(Experiment *experiment, const Arguments *arguments, Error *error) {
@@ -28,7 +40,7 @@ static bool open_device(Experiment *experiment, const Arguments *arguments, Erro
     bool wants_gpu = arguments->device == DEVICE_CUDA ||
                      (arguments->device == DEVICE_AUTO && !has_option(arguments, OPTION_ISA));
     Error unusable = {0};
-    experiment->device = wants_gpu ? cuda_open(arguments->gpu_index, &unusable) : NULL;
+    experiment->device = wants_gpu ? cuda_open(gpu_for(arguments), &unusable) : NULL;
     if (experiment->device)
         return true;
     if (arguments->device == DEVICE_CUDA)
@@ -37,7 +49,20 @@ static bool open_device(Experiment *experiment, const Arguments *arguments, Erro
     if (wants_gpu)
         experiment->device_reason = pool_format(&experiment->pool, "%s", unusable.message);
     experiment->device = cpu_open(arguments->isa);
+    experiment->device->capacity /= max_int(1, arguments->neighbours.count);
     return true;
+}
+
+static bool share_batch(Experiment *experiment, const Arguments *arguments, Error *error) {
+    int batch = experiment->train.batch;
+    experiment->processes = arguments->processes;
+    if (arguments->neighbours.count)
+        relay_install(experiment->device);
+    return arguments->processes.count <= batch ||
+           fail_at(error, settings_place(&experiment->file.train, "batch"),
+                   "a batch of %d cannot be shared by %d processes; use at most %d, each with more "
+                   "threads",
+                   batch, arguments->processes.count, batch);
 }
 
 // Everything that can be checked without the data comes first, since that may be slow to read.
@@ -52,7 +77,7 @@ bool experiment_open_data(Experiment *experiment, const Arguments *arguments, co
         return false;
     Graph *outline = graph_expand(&experiment->pool, file, error);
     if (!outline || !graph_check_losses(outline, error) ||
-        !open_device(experiment, arguments, error))
+        !open_device(experiment, arguments, error) || !share_batch(experiment, arguments, error))
         return false;
     DatasetOptions options = {.real_labels = outline->real_labels,
                               .independent_labels = outline->independent,
@@ -124,9 +149,11 @@ static void plan_step(Experiment *experiment, Step *step, int batch, bool traini
                .optimizer = training ? &train->optimizer : NULL,
                .reports_outputs = !training,
                .resident = training && experiment->resident.bytes ? &experiment->resident : NULL};
-    step_plan(step,
-              (ProgramOptions){
-                  .batch = batch, .bits = train->bits, .seed = train->seed, .engines = engines});
+    step_plan(step, (ProgramOptions){.batch = batch,
+                                     .bits = train->bits,
+                                     .seed = train->seed,
+                                     .engines = engines,
+                                     .processes = experiment->processes});
 }
 
 // A GPU also stages feeds, and cannot page the training step out while it validates.
@@ -176,7 +203,8 @@ static bool check_memory(Experiment *experiment, const Step *step, Error *error)
     size_t needed = bytes_needed(experiment, step);
     if (needed <= device->capacity)
         return true;
-    int fits = 0;
+    int fewest = max_int(1, experiment->processes.count);
+    int fits = fewest - 1;
     for (int too_large = experiment->train.batch; too_large - fits > 1;) {
         int middle = (fits + too_large) / 2;
         *(bytes_for_batch(experiment, middle) <= device->capacity ? &fits : &too_large) = middle;
@@ -184,8 +212,10 @@ static bool check_memory(Experiment *experiment, const Step *step, Error *error)
     return fail_at(error, settings_place(&experiment->file.train, "batch"),
                    "a batch of %d needs %zu MiB, but %s has %zu MiB; %s", experiment->train.batch,
                    needed >> 20, device->name, device->capacity >> 20,
-                   fits ? pool_format(&experiment->pool, "the largest batch that fits is %d", fits)
-                        : "not even a batch of 1 fits");
+                   pool_format(&experiment->pool,
+                               fits >= fewest ? "the largest batch that fits is %d"
+                                              : "not even a batch of %d fits",
+                               max_int(fits, fewest)));
 }
 
 bool experiment_start_training(Experiment *experiment, Step *step, Error *error) {
@@ -197,17 +227,20 @@ bool experiment_start_training(Experiment *experiment, Step *step, Error *error)
            initial_weights_load(&experiment->initial, experiment->graph, &experiment->state,
                                 error) &&
            resident_upload(&experiment->resident, experiment->data, experiment->device, error) &&
-           step_load(step, error);
+           step_load(step, error) && check_followers(experiment, error);
 }
 
 bool experiment_submit_step(Experiment *experiment, Step *step, int64_t index, Error *error) {
     const TrainOptions *train = &experiment->train;
+    Share share = share_of(train->batch, experiment->processes);
+    give_order(experiment->processes, ORDER_STEP, index);
     Feed feed = step_feed(step);
     *feed.scalars = step_inputs_for(&train->optimizer, train->seed, index, train->steps);
     if (feed.indices)
-        dataset_training_indices(experiment->data, train->seed, index, train->batch, feed.indices);
+        dataset_training_indices(experiment->data, train->seed, index, train->batch, share,
+                                 feed.indices);
     else
-        dataset_training_batch(experiment->data, train->seed, index, train->batch,
+        dataset_training_share(experiment->data, train->seed, index, train->batch, share,
                                (Batch){feed.inputs, feed.labels});
     return step_submit(step, error);
 }

@@ -17,6 +17,7 @@ typedef struct {
     Dataset *data;
     const DatasetInfo *info;
     Graph *graph;
+    Processes processes; // that share each batch
     Device *device;
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;

@@ -1,6 +1,8 @@
 #include "tools/dettrain/inference.h"
 
 #include "graph/padding.h"
+#include "runtime/processes/job.h"
+#include "tools/dettrain/orders.h"
 
 enum { SMALL_BATCH_VALUES = 1 << 16, SMALL_BATCH_SAMPLES = 256 };
 enum { FEWEST_TRAINING_VALUES = 1 << 18, MOST_TRAINING_SAMPLES = 1 << 18 };
@@ -95,16 +97,16 @@ typedef struct {
     Stretch stretch;
     Step step;
     float *unpadded; // null unless the samples are padded
+    Batch whole;     // null unless processes share the batch
 } Pass;
 
-static void feed_batch(Pass *pass, Feed feed, Predictions *batch) {
+static void feed_batch(Pass *pass, Batch feed, Predictions *batch) {
     const Experiment *experiment = pass->experiment;
     const Stretch *stretch = &pass->stretch;
     Shape padded = pass->step.graph->layers[INPUT_LAYER]->shape;
     size_t input_size = shape_size(padded);
     size_t label_size = shape_size(batch->shape.label);
     Batch to = {pass->unpadded ? pass->unpadded : feed.inputs, feed.labels};
-    *feed.scalars = (StepInputs){0};
     if (experiment->unlabelled)
         memset(feed.labels, 0, batch->count * label_size * sizeof(float));
     if (stretch->split == SPLIT_TRAIN)
@@ -116,12 +118,28 @@ static void feed_batch(Pass *pass, Feed feed, Predictions *batch) {
         pad_sample(to.inputs + i * shape_size(batch->shape.input), batch->shape.input,
                    feed.inputs + i * input_size, padded);
     // A short batch is filled up with its first sample. Batch mates change no output.
-    for (int i = batch->count; i < stretch->batch; i++) {
+    for (int i = batch->count; i < pass->step.program.options.batch; i++) {
         memcpy(feed.inputs + i * input_size, feed.inputs, input_size * sizeof(float));
         memcpy(feed.labels + i * label_size, feed.labels, label_size * sizeof(float));
     }
     batch->inputs = to.inputs;
     batch->labels = to.labels;
+}
+
+// Each process makes the whole batch, which the first needs for its visitor, and feeds its share.
+static void feed_share(Pass *pass, Predictions *batch) {
+    Feed feed = step_feed(&pass->step);
+    *feed.scalars = (StepInputs){0};
+    feed_batch(pass, pass->whole.inputs ? pass->whole : (Batch){feed.inputs, feed.labels}, batch);
+    if (!pass->whole.inputs)
+        return;
+    Share share = share_of(pass->step.program.options.batch, pass->experiment->processes);
+    size_t input_size = shape_size(pass->step.graph->layers[INPUT_LAYER]->shape);
+    size_t label_size = shape_size(batch->shape.label);
+    memcpy(feed.inputs, pass->whole.inputs + share.first * input_size,
+           share.count * input_size * sizeof(float));
+    memcpy(feed.labels, pass->whole.labels + share.first * label_size,
+           share.count * label_size * sizeof(float));
 }
 
 static bool infer_batch(Pass *pass, int first, int count, Error *error) {
@@ -130,7 +148,7 @@ static bool infer_batch(Pass *pass, int first, int count, Error *error) {
                          .count = count,
                          .shape = pass->stretch.shape,
                          .output = step->graph->output->shape};
-    feed_batch(pass, step_feed(step), &batch);
+    feed_share(pass, &batch);
     StepResult result;
     if (!step_submit(step, error) || !step_collect(step, &result, error))
         return false;
@@ -151,9 +169,15 @@ static bool infer_stretch(Pass *pass, Error *error) {
     pass->unpadded = NULL;
     if (graph && !shape_equal(graph->layers[INPUT_LAYER]->shape, stretch.shape.input))
         pass->unpadded = POOL_NEW(&pool, float, shape_size(stretch.shape.input) * stretch.batch);
+    int batch = round_up(stretch.batch, max_int(1, experiment->processes.count));
+    if (graph && experiment->processes.count > 1)
+        pass->whole =
+            (Batch){POOL_NEW(&pool, float, shape_size(graph->layers[INPUT_LAYER]->shape) * batch),
+                    POOL_NEW(&pool, float, shape_size(stretch.shape.label) * batch)};
     if (graph)
-        step_plan(&pass->step,
-                  (ProgramOptions){.batch = stretch.batch, .bits = experiment->train.bits});
+        step_plan(&pass->step, (ProgramOptions){.batch = batch,
+                                                .bits = experiment->train.bits,
+                                                .processes = experiment->processes});
     if (experiment->training && experiment->training->pending == 0)
         pass->step.program.lender = &experiment->training->program;
     bool going = graph && step_load(&pass->step, error);
@@ -172,10 +196,13 @@ bool infer_split(Experiment *experiment, Split split, Visitor visitor, double *l
                  .loss_sums = POOL_NEW(&pool, double, loss_sum_count(experiment->graph))};
     int count = split == SPLIT_TRAIN ? 1 : experiment->info->counts[split];
     bool going = true;
+    give_order(experiment->processes, ORDER_INFER, split);
     for (int first = 0; going && first < count; first += pass.stretch.count) {
         pass.stretch = stretch_from(experiment, split, first);
         going = infer_stretch(&pass, error);
     }
+    if (!going)
+        job_break();
     if (loss)
         *loss = loss_from_sums(experiment->graph, pass.loss_sums);
     pool_release(&pool);

@@ -1,6 +1,7 @@
+#include "runtime/processes/job.h"
 #include "runtime/text.h"
-#include "runtime/threads.h"
 #include "tools/dettrain/commands.h"
+#include "tools/dettrain/launched.h"
 #include "tools/dettrain/streams.h"
 
 #include <fenv.h>
@@ -13,7 +14,8 @@ typedef struct {
     const char *name, *usage, *summary, *details;
     int fewest_files, most_files;
     unsigned options;
-    bool (*run)(const Arguments *arguments, Error *error);
+    CommandFunction *run;
+    Sharing sharing;
 } Command;
 
 // The first is the default.
@@ -25,20 +27,24 @@ static const Command commands[] = {
      "\nSIGINT, SIGTERM and SIGUSR1 save a checkpoint, and exit with status 75.\n"
      "\nExamples:\n"
      "  dettrain models/unet.cfg train.seed=2 --out runs/seed-2\n"
-     "  dettrain runs/seed-2/model.cfg --resume\n",
-     1, 1, OPTION_OUT | OPTION_STOP_AT | OPTION_RESUME | OPTION_OVERRIDES, command_train},
+     "  dettrain runs/seed-2/model.cfg --resume\n"
+     "  mpirun -n 4 dettrain models/resnet18.cfg\n",
+     1, 1, OPTION_OUT | OPTION_STOP_AT | OPTION_RESUME | OPTION_OVERRIDES, command_train,
+     ON_ALL_PROCESSES},
     {"plan", "plan MODEL.cfg [section.key=value ...]", "layers, shapes, work, memory and streams",
      "  --json            print JSON\n"
      "  --dot             print the graph for Graphviz\n"
+     "  --processes N     the first of N processes that share the batch, with its exchanges\n"
      "\nExamples:\n"
      "  dettrain plan models/unet.cfg train.batch=32\n"
      "  dettrain plan models/unet.cfg --dot | dot -Tsvg > unet.svg\n",
-     1, 1, OPTION_JSON | OPTION_DOT | OPTION_OVERRIDES, command_plan},
+     1, 1, OPTION_JSON | OPTION_DOT | OPTION_PROCESSES | OPTION_OVERRIDES, command_plan,
+     PLANS_FOR_ALL},
     {"eval", "eval CHECKPOINT [data.key=value ...]", "loss and metrics on the val or test data",
      "  --json            print JSON\n"
      "\nExample: dettrain eval runs/unet-1/final.safetensors data.test=images "
      "data.test_labels=masks\n",
-     1, 1, OPTION_JSON | OPTION_OVERRIDES, command_eval},
+     1, 1, OPTION_JSON | OPTION_OVERRIDES, command_eval, ON_FIRST_PROCESS},
     {"predict", "predict CHECKPOINT INPUT... --out PATH", "masks, classes or raw outputs",
      "  --out PATH        a folder for masks, FILE.png for one mask, FILE.csv for classes and\n"
      "                    scores, or FILE.npy for the raw outputs\n"
@@ -46,15 +52,15 @@ static const Command commands[] = {
      "\nExamples:\n"
      "  dettrain predict runs/unet-1/final.safetensors images --out masks\n"
      "  dettrain predict runs/cnn-1/final.safetensors a.png b.png --out classes.csv\n",
-     2, INT_MAX, OPTION_OUT | OPTION_OVERRIDES, command_predict},
+     2, INT_MAX, OPTION_OUT | OPTION_OVERRIDES, command_predict, ON_FIRST_PROCESS},
     {"inspect", "inspect CHECKPOINT", "check a file, and show its settings and tensors",
      "  --json            print JSON\n"
      "\nExample: dettrain inspect runs/unet-1/final.safetensors\n",
-     1, 1, OPTION_JSON, command_inspect},
+     1, 1, OPTION_JSON, command_inspect, ON_FIRST_PROCESS},
     {"diff", "diff A B", "why two checkpoints or runs differ",
      "\nThe exit status is 0 if they are identical, and 1 if not.\n"
      "\nExample: dettrain diff runs/unet-1 runs/unet-2\n",
-     2, 2, 0, command_diff},
+     2, 2, 0, command_diff, ON_FIRST_PROCESS},
     {"verify", "verify RUN|CHECKPOINT [data.key=value ...]", "replay a run here, and compare",
      "  --from STEP       start from the run's last checkpoint that is not past this step\n"
      "  --to STEP         stop at this step\n"
@@ -62,22 +68,23 @@ static const Command commands[] = {
      "\nExamples:\n"
      "  dettrain verify runs/unet-1\n"
      "  dettrain verify theirs --from 580 data.train=images data.train_labels=masks\n",
-     1, 1, OPTION_FROM | OPTION_TO | OPTION_OVERRIDES, command_verify},
+     1, 1, OPTION_FROM | OPTION_TO | OPTION_OVERRIDES, command_verify, ON_FIRST_PROCESS},
     {"summary", "summary RUN...", "mean and deviation over seeds",
      "  --json            print JSON\n"
      "\nExample: dettrain summary runs/seed-*\n",
-     1, INT_MAX, OPTION_JSON, command_summary},
+     1, INT_MAX, OPTION_JSON, command_summary, ON_FIRST_PROCESS},
     {"bench", "bench MODEL.cfg [section.key=value ...]", "time whole training steps",
      "  --seconds S       how long to time for (default: 3)\n"
      "  --profile         break a step down by layer and by kernel\n"
      "  --json            print JSON\n"
      "\nExample: dettrain bench models/resnet18.cfg --threads 4 --profile\n",
-     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE | OPTION_OVERRIDES, command_bench},
+     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE | OPTION_OVERRIDES, command_bench,
+     ON_ALL_PROCESSES},
     {"selftest", "selftest", "does this build give the published bytes here?",
      "  --table           print the hashes in the form that the source holds them\n"
      "\nIt tries every instruction set and the GPU, unless --isa or --device names one.\n"
      "\nExample: dettrain selftest --device cuda\n",
-     0, 0, OPTION_TABLE, command_selftest},
+     0, 0, OPTION_TABLE, command_selftest, ON_FIRST_PROCESS},
 };
 
 static const char common_help[] =
@@ -85,7 +92,8 @@ static const char common_help[] =
     "  --device DEVICE   auto (a usable GPU, else the CPU), cpu, cuda or cuda:N\n"
     "  --threads N       CPU threads (default: the cores that this process may use)\n"
     "  --isa NAME        auto, portable, avx2, avxvnni, avx512 or neon\n"
-    "  --quiet           no progress on standard error\n";
+    "  --quiet           no progress on standard error\n"
+    "  --alone           under mpirun or srun, ignore the other processes\n";
 
 static void print_overview(FILE *stream) {
     fputs("dettrain trains neural networks, to the same bytes on any machine.\n\n", stream);
@@ -121,8 +129,7 @@ static bool run_command(Pool *pool, int count, char **words, Error *error) {
                           arguments.files[command->most_files], command->usage);
     if (arguments.file_count < command->fewest_files)
         return fail_input(error, "usage: dettrain %s", command->usage);
-    threads_use(arguments.threads);
-    return command->run(&arguments, error);
+    return run_launched(command->name, command->run, command->sharing, &arguments, error);
 }
 
 int main(int count, char **words) {
@@ -149,5 +156,6 @@ int main(int count, char **words) {
     if (error.kind != ERROR_NONE && *error.message)
         fprintf(stderr, "dettrain: %s\n", error.message);
     pool_release(&pool);
+    job_leave((int)error.kind);
     return (int)error.kind;
 }

@@ -1,6 +1,7 @@
 // dettrain plan
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/dot.h"
+#include "tools/dettrain/launched.h"
 #include "tools/dettrain/run/row.h"
 
 #include <sys/resource.h>
@@ -104,7 +105,7 @@ static void print_json(const Experiment *experiment, const Program *program, con
                                (json_int_t)program->plan.region_bytes[REGION_ARENA], "live_bytes",
                                (json_int_t)program->plan.live_bytes);
     json_print(json_pack(
-        "{s:s, s:i, s:i, s:I, s:o, s:o, s:o, s:o, s:i, s:I, s:f, s:o, s:i, s:i, s:o, s:o}",
+        "{s:s, s:i, s:i, s:I, s:o, s:o, s:o, s:o, s:i, s:I, s:f, s:o, s:i, s:i, s:o*, s:o, s:o}",
         "device", experiment->device->name, "batch", experiment->train.batch, "bits",
         experiment->train.bits, "steps", (json_int_t)experiment->train.steps, "train",
         settings_json(&experiment->file.train), "data", settings_json(&experiment->file.data),
@@ -112,8 +113,9 @@ static void print_json(const Experiment *experiment, const Program *program, con
         shape_json(graph->layers[LABEL_LAYER]), "classes", experiment->info->classes, "parameters",
         (json_int_t)costs[graph->layer_count].parameters, "operations",
         costs[graph->layer_count].operations, "memory", memory, "streams",
-        experiment->device->streams, "events", program->recording.event_count, "layers", layers,
-        "launches", launches_json(&program->recording)));
+        experiment->device->streams, "events", program->recording.event_count, "exchanges",
+        traffic_json(&program->recording, experiment->processes), "layers", layers, "launches",
+        launches_json(&program->recording)));
 }
 
 static double mebibytes(size_t bytes) { return (double)bytes / (1 << 20); }
@@ -156,6 +158,9 @@ static void print_table(const Experiment *experiment, const Program *program, co
            program->recording.launch_count, experiment->device->streams,
            experiment->device->streams == 1 ? "" : "s", program->recording.event_count,
            experiment->device->name);
+    json_t *traffic = traffic_json(&program->recording, experiment->processes);
+    print_traffic(traffic, (int)strlen("parameters  "));
+    json_decref(traffic);
 }
 
 bool command_plan(const Arguments *arguments, Error *error) {

@@ -1,6 +1,7 @@
 // dettrain train
 #include "runtime/text.h"
 #include "tools/dettrain/commands.h"
+#include "tools/dettrain/orders.h"
 #include "tools/dettrain/progress.h"
 #include "tools/dettrain/report/report.h"
 #include "tools/dettrain/run/logs.h"
@@ -151,6 +152,7 @@ static bool begin(Training *training, const Arguments *arguments, Error *error) 
         experiment_note(experiment, "resuming at step %" PRId64 ", from %s", training->done,
                         training->saved.checkpoint);
     bool begun =
+        (!training->saved.checkpoint || send_state(experiment, error)) &&
         logs_open(&training->logs, folder, &training->row, training->done, error) &&
         write_file(path_in(&folder->pool, folder->path, "model.cfg"), text, strlen(text), error) &&
         record_begin(&training->record, experiment, arguments, training->metadata, training->done,

@@ -26,6 +26,13 @@ void stop_listen(void) {
 
 void stop_defer(void) { deferred = true; }
 
+int stop_signal(void) { return received; }
+
+void stop_relay(int number) {
+    if (number)
+        received = number;
+}
+
 const char *stop_requested(void) {
     int number = received;
     return !number ? NULL : number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGUSR1";
