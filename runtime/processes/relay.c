@@ -180,6 +180,14 @@ void relay_install(Device *device) {
     device->time_launch = relay_time_launch;
 }
 
+static bool has_work_before_its_await(const Launch *start) {
+    const Launch *next = start + 1;
+    int number = ((const Exchange *)start->arguments)->number;
+    while (is_exchange(next) && ((const Exchange *)next->arguments)->number != number)
+        next++;
+    return !is_exchange(next);
+}
+
 Traffic traffic_of(const Recording *recording) {
     Traffic traffic = {0};
     for (int i = 0; i < recording->launch_count; i++) {
@@ -188,8 +196,7 @@ Traffic traffic_of(const Recording *recording) {
             continue;
         const Exchange *exchange = launch->arguments;
         size_t bytes = exchange_received_bytes(exchange);
-        bool overlapped = launch[1].kernel != &await_exchange ||
-                          ((const Exchange *)launch[1].arguments)->number != exchange->number;
+        bool overlapped = has_work_before_its_await(launch);
         traffic.exchanges++;
         traffic.bytes += bytes;
         traffic.overlapped += overlapped;

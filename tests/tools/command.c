@@ -56,21 +56,26 @@ const char tiny_classifier[] = "[data]\n"
 
 const char *program_name = "dettrain";
 
-static const char *program_path(void) {
+const char *program_word(void) {
     char self[4096] = "";
     ck_assert_int_gt(readlink("/proc/self/exe", self, sizeof self - 1), 0);
+    for (char *space = NULL; (space = strchr(self, ' '));)
+        *space = '^';
     return pool_format(test_pool(), "%s/%s", parent_folder(test_pool(), self), program_name);
 }
 
 Process dettrain_start(const char *words) {
+    return program_start(pool_format(test_pool(), "%s %s", program_word(), words));
+}
+
+Process program_start(const char *words) {
     static int started;
     Pool *pool = test_pool();
     int count = 0;
     const char **given = split_words(pool, words, " ", &count);
-    char **arguments = POOL_NEW(pool, char *, count + 2);
-    arguments[0] = (char *)program_path();
+    char **arguments = POOL_NEW(pool, char *, count + 1);
     for (int i = 0; i < count; i++) {
-        arguments[i + 1] = (char *)given[i];
+        arguments[i] = (char *)given[i];
         for (char *space = NULL; (space = strchr(given[i], '^'));)
             *space = ' ';
     }
@@ -82,7 +87,7 @@ Process dettrain_start(const char *words) {
     if (process.id == 0) {
         if (chdir(folder) == 0 && freopen(process.out_path, "w", stdout) &&
             freopen(process.err_path, "w", stderr))
-            execv(arguments[0], arguments);
+            execvp(arguments[0], arguments);
         _exit(127);
     }
     ck_assert_int_gt(process.id, 0);

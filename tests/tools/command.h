@@ -21,6 +21,8 @@ extern const char *program_name;
 
 // `words` is split at spaces, and a ^ in it stands for a space within a word.
 Process dettrain_start(const char *words);
+Process program_start(const char *words); // likewise, but the first word names the program
+const char *program_word(void);           // as dettrain_start does
 Outcome dettrain_finish(Process process);
 #define dettrain(...) dettrain_finish(dettrain_start(pool_format(test_pool(), __VA_ARGS__)))
 

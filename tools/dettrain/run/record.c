@@ -1,5 +1,6 @@
 #include "tools/dettrain/run/record.h"
 
+#include "runtime/processes/job.h"
 #include "tools/dettrain/run/folder.h"
 
 #include <stdlib.h>
@@ -50,6 +51,11 @@ static json_t *describe_process(const Experiment *experiment, const Arguments *a
                   json_text(directory ? directory : ""), "host", json_text(system.nodename),
                   "kernel", json_text(system.release), "machine", json_text(system.machine),
                   "device", json_text(experiment->device->name), "from_step", (json_int_t)step);
+    json_t *hosts = experiment->processes.count > 1 ? json_array() : NULL;
+    for (int rank = 0; hosts && rank < experiment->processes.count; rank++)
+        json_array_append_new(hosts, json_text(job_host(rank)));
+    if (hosts)
+        json_object_set_new(process, "hosts", hosts);
     free(directory);
     return process;
 }
