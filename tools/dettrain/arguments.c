@@ -3,6 +3,7 @@
 #include "runtime/device.h"
 #include "runtime/text.h"
 #include "runtime/threads.h"
+#include "tools/dettrain/models.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -35,12 +36,43 @@ static const struct option long_options[] = {
     {0},
 };
 
+static const char *const device_names[] = {"auto", "cpu", "cuda"};
+
+const char **option_names(Pool *pool, unsigned allowed, int *count) {
+    const char **names = NULL;
+    *count = 0;
+    for (const struct option *option = long_options; option->name; option++)
+        if (allowed & (unsigned)option->val >> VALUE_SHIFT)
+            *POOL_PUSH(pool, names, *count) = option->name;
+    return names;
+}
+
+static const char **isa_names(Pool *pool, int *count) {
+    const char **names = NULL;
+    *count = 0;
+    *POOL_PUSH(pool, names, *count) = "auto";
+    for (int target = 0; target < TARGET_COUNT; target++)
+        if (cpu_supports(target))
+            *POOL_PUSH(pool, names, *count) = target_name(target);
+    return names;
+}
+
+bool option_takes_value(Pool *pool, const char *word, const char ***choices, int *count) {
+    if (strcmp(word, "--isa") == 0)
+        *choices = isa_names(pool, count);
+    for (int i = 0; strcmp(word, "--device") == 0 && i < COUNT_OF(device_names); i++)
+        *POOL_PUSH(pool, *choices, *count) = device_names[i];
+    for (const struct option *option = long_options; option->name; option++)
+        if (strcmp(word, pool_format(pool, "--%s", option->name)) == 0)
+            return option->has_arg == required_argument;
+    return false;
+}
+
 static bool parse_device(const char *value, Arguments *arguments, Error *error) {
-    static const char *const names[] = {"auto", "cpu", "cuda"};
     int64_t index = 0;
     bool indexed = strncmp(value, "cuda:", 5) == 0 && parse_integer(value + 5, &index) &&
                    index >= 0 && index < 1024;
-    int choice = indexed ? DEVICE_CUDA : find_word(value, names, COUNT_OF(names));
+    int choice = indexed ? DEVICE_CUDA : find_word(value, device_names, COUNT_OF(device_names));
     arguments->device = choice < 0 ? DEVICE_AUTO : choice;
     arguments->gpu_index = (int)index;
     arguments->names_gpu = indexed;
@@ -49,15 +81,11 @@ static bool parse_device(const char *value, Arguments *arguments, Error *error) 
 }
 
 static bool parse_isa(Pool *pool, const char *value, Arguments *arguments, Error *error) {
-    const char *names[TARGET_COUNT + 1] = {"auto"};
-    int count = 1;
-    for (int target = 0; target < TARGET_COUNT; target++) {
-        if (!cpu_supports(target))
-            continue;
-        names[count++] = target_name(target);
-        if (strcmp(value, target_name(target)) == 0)
+    int count = 0;
+    const char **names = isa_names(pool, &count);
+    for (int target = 0; target < TARGET_COUNT; target++)
+        if (cpu_supports(target) && strcmp(value, target_name(target)) == 0)
             arguments->isa = target;
-    }
     return find_word(value, names, count) >= 0 ||
            fail_input(error, "--isa %s: this processor offers %s", value,
                       join_words(pool, names, count, ", "));
@@ -107,11 +135,8 @@ static bool parse_value(Pool *pool, Option option, const char *value, Arguments 
 
 static bool fail_unknown_option(Pool *pool, const char *command, const char *word, unsigned allowed,
                                 Error *error) {
-    const char **names = NULL;
     int count = 0;
-    for (const struct option *option = long_options; option->name; option++)
-        if (allowed & (unsigned)option->val >> VALUE_SHIFT)
-            *POOL_PUSH(pool, names, count) = option->name;
+    const char **names = option_names(pool, allowed, &count);
     // The dashes that all options share would make any two short ones look alike.
     const char *closest = closest_word(word + strspn(word, "-"), names, count);
     if (closest)
@@ -168,5 +193,7 @@ bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Argu
         else
             *POOL_PUSH(pool, arguments->files, arguments->file_count) = words[i];
     }
-    return true;
+    if (allowed & OPTION_MODEL && arguments->file_count && !has_option(arguments, OPTION_HELP))
+        arguments->files[0] = model_path(pool, arguments->files[0], error);
+    return !error->kind;
 }

@@ -26,6 +26,7 @@ typedef enum {
     OPTION_OVERRIDES = 1 << 15, // section.key=value
     OPTION_ALONE = 1 << 16,
     OPTION_PROCESSES = 1 << 17,
+    OPTION_MODEL = 1 << 18, // the first file may be the name of a bundled model
     COMMON_OPTIONS =
         OPTION_ALONE | OPTION_DEVICE | OPTION_THREADS | OPTION_ISA | OPTION_QUIET | OPTION_HELP,
 } Option;
@@ -55,6 +56,12 @@ static inline bool has_option(const Arguments *arguments, Option option) {
 // `words[0]` is the command's name, and `allowed` its options.
 bool parse_arguments(Pool *pool, int count, char **words, unsigned allowed, Arguments *arguments,
                      Error *error);
+
+// The names of the options in `allowed`, without their dashes.
+const char **option_names(Pool *pool, unsigned allowed, int *count);
+
+// Whether a value follows `word`. If it is one of a few, they are added to `choices`.
+bool option_takes_value(Pool *pool, const char *word, const char ***choices, int *count);
 
 // Quoted, if a shell would otherwise take it for anything but one word.
 const char *shell_word(Pool *pool, const char *word);

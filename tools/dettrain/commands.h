@@ -4,6 +4,7 @@
 #include "tools/dettrain/arguments.h"
 
 bool command_train(const Arguments *arguments, Error *error);
+bool command_models(const Arguments *arguments, Error *error);
 bool command_plan(const Arguments *arguments, Error *error);
 bool command_eval(const Arguments *arguments, Error *error);
 bool command_selftest(const Arguments *arguments, Error *error);

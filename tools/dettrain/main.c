@@ -1,7 +1,9 @@
 #include "runtime/processes/job.h"
 #include "runtime/text.h"
 #include "tools/dettrain/commands.h"
+#include "tools/dettrain/completion.h"
 #include "tools/dettrain/launched.h"
+#include "tools/dettrain/models.h"
 #include "tools/dettrain/streams.h"
 
 #include <fenv.h>
@@ -26,20 +28,20 @@ static const Command commands[] = {
      "  --resume          go on from the folder's latest checkpoint, if it has one\n"
      "\nSIGINT, SIGTERM and SIGUSR1 save a checkpoint, and exit with status 75.\n"
      "\nExamples:\n"
-     "  dettrain models/unet.cfg train.seed=2 --out runs/seed-2\n"
+     "  dettrain unet train.seed=2 --out runs/seed-2\n"
      "  dettrain runs/seed-2/model.cfg --resume\n"
-     "  mpirun -n 4 dettrain models/resnet18.cfg\n",
-     1, 1, OPTION_OUT | OPTION_STOP_AT | OPTION_RESUME | OPTION_OVERRIDES, command_train,
-     ON_ALL_PROCESSES},
+     "  mpirun -n 4 dettrain resnet18\n",
+     1, 1, OPTION_OUT | OPTION_STOP_AT | OPTION_RESUME | OPTION_OVERRIDES | OPTION_MODEL,
+     command_train, ON_ALL_PROCESSES},
     {"plan", "plan MODEL.cfg [section.key=value ...]", "layers, shapes, work, memory and streams",
      "  --json            print JSON\n"
      "  --dot             print the graph for Graphviz\n"
      "  --processes N     the first of N processes that share the batch, with its exchanges\n"
      "\nExamples:\n"
-     "  dettrain plan models/unet.cfg train.batch=32\n"
-     "  dettrain plan models/unet.cfg --dot | dot -Tsvg > unet.svg\n",
-     1, 1, OPTION_JSON | OPTION_DOT | OPTION_PROCESSES | OPTION_OVERRIDES, command_plan,
-     PLANS_FOR_ALL},
+     "  dettrain plan unet train.batch=32\n"
+     "  dettrain plan unet --dot | dot -Tsvg > unet.svg\n",
+     1, 1, OPTION_JSON | OPTION_DOT | OPTION_PROCESSES | OPTION_OVERRIDES | OPTION_MODEL,
+     command_plan, PLANS_FOR_ALL},
     {"eval", "eval CHECKPOINT [data.key=value ...]", "loss and metrics on the val or test data",
      "  --json            print JSON\n"
      "\nExample: dettrain eval runs/unet-1/final.safetensors data.test=images "
@@ -77,9 +79,15 @@ static const Command commands[] = {
      "  --seconds S       how long to time for (default: 3)\n"
      "  --profile         break a step down by layer and by kernel\n"
      "  --json            print JSON\n"
-     "\nExample: dettrain bench models/resnet18.cfg --threads 4 --profile\n",
-     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE | OPTION_OVERRIDES, command_bench,
-     ON_ALL_PROCESSES},
+     "\nExample: dettrain bench resnet18 --threads 4 --profile\n",
+     1, 1, OPTION_JSON | OPTION_SECONDS | OPTION_PROFILE | OPTION_OVERRIDES | OPTION_MODEL,
+     command_bench, ON_ALL_PROCESSES},
+    {"models", "models [NAME]", "list the models that come with it, or print one",
+     "\nSuch a name can stand for MODEL.cfg.\n"
+     "\nExamples:\n"
+     "  dettrain unet\n"
+     "  dettrain models unet > my.cfg\n",
+     0, 1, 0, command_models, ON_FIRST_PROCESS},
     {"selftest", "selftest", "does this build give the published bytes here?",
      "  --table           print the hashes in the form that the source holds them\n"
      "\nIt tries every instruction set and the GPU, unless --isa or --device names one.\n"
@@ -103,14 +111,44 @@ static void print_overview(FILE *stream) {
             common_help);
 }
 
-static bool run_command(Pool *pool, int count, char **words, Error *error) {
-    const char *names[COUNT_OF(commands)];
+static const char **command_names(Pool *pool) {
+    const char **names = POOL_NEW(pool, const char *, COUNT_OF(commands));
     for (int i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i].name;
-    int index = find_word(words[1], names, COUNT_OF(names));
-    if (index < 0 && !strpbrk(words[1], "./=") && words[1][0] != '-' && access(words[1], F_OK) != 0)
-        return fail_input(error, "'%s' is neither a command nor a file%s", words[1],
-                          suggestion(pool, words[1], names, COUNT_OF(names)));
+    return names;
+}
+
+static void complete(Pool *pool, int count, char **words) {
+    const char **names = command_names(pool);
+    int index = count > 1 ? find_word(words[0], names, COUNT_OF(commands)) : -1;
+    const Command *command = &commands[index < 0 ? 0 : index];
+    int skipped = index >= 0;
+    bool helps = count == 2 && strcmp(words[0], "help") == 0;
+    unsigned options = command->options | (command->run == command_models ? OPTION_MODEL : 0);
+    if (count == 1 || helps)
+        offer_words(pool, words[count - 1], "", names, COUNT_OF(commands), "");
+    if (!helps)
+        complete_arguments(pool, COMMON_OPTIONS | options, words + skipped, count - skipped);
+}
+
+// For a word that is no command: should it be taken for a model, or else for a misspelt command?
+static bool could_be_model(Pool *pool, const char *word, Error *error) {
+    if (strpbrk(word, "./=") || word[0] == '-' || access(word, F_OK) == 0)
+        return true;
+    int count = 0;
+    const char **names = bundled_model_names(pool, &count);
+    if (find_word(word, names, count) >= 0)
+        return true;
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        *POOL_PUSH(pool, names, count) = commands[i].name;
+    return fail_input(error, "'%s' is neither a command nor a model%s", word,
+                      suggestion(pool, word, names, count));
+}
+
+static bool run_command(Pool *pool, int count, char **words, Error *error) {
+    int index = find_word(words[1], command_names(pool), COUNT_OF(commands));
+    if (index < 0 && !could_be_model(pool, words[1], error))
+        return false;
     const Command *command = &commands[index < 0 ? 0 : index];
     int skipped = index >= 0;
     words[skipped] = (char *)command->name;
@@ -148,6 +186,8 @@ int main(int count, char **words) {
         run_command(&pool, 3, (char *[]){words[0], words[2], "--help", NULL}, &error);
     else if (helps)
         print_overview(stdout);
+    else if (strcmp(words[1], "--complete") == 0 && count > 2)
+        complete(&pool, count - 2, words + 2);
     else if (strcmp(words[1], "--version") == 0)
         puts("dettrain " VERSION);
     else
