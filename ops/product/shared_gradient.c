@@ -3,9 +3,6 @@
 #include "ops/product/product.h"
 #include "ops/product/shared_gradient_kernels.h"
 
-// A tile reads this many rows from each process. More would be more streams than a CPU prefetches.
-enum { TOTAL_SLOT_ROWS = 4 };
-
 typedef struct SharedGradient {
     Geometry geometry;
     ProductBuffers buffers;
@@ -47,11 +44,11 @@ static void total_own_rows(Builder *builder, const SharedGradient *gradient) {
     int outputs = geometry->output.channels;
     if (own.count == 0)
         return;
-    EMIT(builder, total_exact_sums,
-         ((Grid){1, own.count, outputs, TOTAL_SLOT_ROWS, outputs / geometry->groups}),
-         TotalArguments, .received = reads(builder, gradient->transfer.to),
-         .senders = builder->processes.count - 1, .first_row = own.first, .rows = own.count,
-         .outputs = outputs,
+    // Slots of one row read each table straight through, as a CPU prefetches best.
+    Grid grid = {1, own.count, outputs, 1, outputs / geometry->groups};
+    EMIT(builder, total_exact_sums, grid, TotalArguments,
+         .received = reads(builder, gradient->transfer.to), .senders = builder->processes.count - 1,
+         .first_row = own.first, .rows = own.count, .outputs = outputs,
          .group_inputs = divisor_of(geometry->input.channels / geometry->groups),
          .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)},
                              &gradient->buffers));

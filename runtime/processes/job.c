@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 #include "runtime/processes/launcher.h"
 #include "runtime/processes/open_mpi.h"
+#include "runtime/threads.h"
 
 #include <fenv.h>
 #include <pthread.h>
@@ -15,7 +16,9 @@
 
 enum { BUSY_PAUSE_MICROSECONDS = 50, IDLE_PAUSE_MICROSECONDS = 500, PROBES_PER_PAUSE = 8 };
 
-static const double seconds_before_yielding = 50e-6;
+// Yielding hands the core to any background job for a whole time slice, which holds up every
+// process.
+static const double seconds_before_yielding = 20e-3;
 static const double seconds_before_sleeping = 5e-3;
 
 typedef struct {
@@ -33,6 +36,7 @@ static struct {
     Processes processes;
     Whereabouts *whereabouts;
     bool broken, has_courier;
+    bool crowded; // there are fewer cores than processes
     double busy_seconds;
     pthread_t courier;
     pthread_mutex_t mutex; // held over MPI's calls, once there may be a courier
@@ -80,7 +84,9 @@ bool job_join(Processes launched, Error *error) {
         return fail_input(error, "Open MPI finds %d; use the mpirun that came with its library",
                           job.processes.count);
     }
+    job.crowded = true;
     find_whereabouts();
+    job.crowded = job_core_sharers() > threads_available();
     job.has_courier = job_neighbours().count < launched.count &&
                       threading >= MPI_THREADS_TAKE_TURNS &&
                       pthread_create(&job.courier, NULL, keep_data_moving, NULL) == 0;
@@ -181,7 +187,7 @@ static double await(Request *request, bool may_sleep) {
         double waited = seconds_now() - start;
         if (may_sleep && waited > seconds_before_sleeping)
             usleep(IDLE_PAUSE_MICROSECONDS);
-        else if (waited > seconds_before_yielding)
+        else if (job.crowded || waited > seconds_before_yielding)
             sched_yield();
     }
     if (request->row_type)
