@@ -1,12 +1,9 @@
 // The one list of cases. Each is drawn several times, and every draw must give the same bits on all
 // back ends and agree with the float64 reference.
-#include "runtime/text.h"
+#include "tests/ops/harness/patterns.h"
 #include "tests/ops/reference/reference.h"
 
-#include <stdlib.h>
-
-// In these texts {1..5} is a random number and {a|b} a random choice. A draw that the graph refuses
-// is drawn again.
+// The texts are patterns. A draw that the graph refuses is drawn again.
 typedef struct {
     const char *input; // batch x shape
     const char *model;
@@ -172,37 +169,12 @@ static const Case cases[] = {
          .labels = LABELS_CLASSES),
 };
 
-static const char *draw_text(TestRandom *random, const char *pattern) {
-    Pool *pool = test_pool();
-    const char *open = strchr(pattern, '{');
-    if (!open)
-        return pattern;
-    const char *close = strchr(open, '}');
-    const char *inner = pool_format(pool, "%.*s", (int)(close - open - 1), open + 1);
-    const char *dots = strstr(inner, "..");
-    int count = 0;
-    const char **choices = split_words(pool, inner, "|", &count);
-    const char *drawn = dots ? pool_format(pool, "%d",
-                                           draw_int(random, (int)strtol(inner, NULL, 10),
-                                                    (int)strtol(dots + 2, NULL, 10)))
-                             : choices[draw_int(random, 0, count - 1)];
-    return pool_format(pool, "%.*s%s%s", (int)(open - pattern), pattern, drawn,
-                       draw_text(random, close + 1));
-}
-
 static Trial *draw_trial(TestRandom *random, const Case *from, TrialSpec spec) {
     enum { ATTEMPTS = 100 };
     Error error = {0};
     Trial *trial = NULL;
     for (int attempt = 0; !trial && attempt < ATTEMPTS; attempt++) {
-        int count = 0;
-        const char **words = split_words(test_pool(), draw_text(random, from->input), "x", &count);
-        int extents[4] = {0};
-        for (int i = 0; i < count; i++)
-            extents[i] = (int)strtol(words[i], NULL, 10);
-        spec.batch = extents[0];
-        spec.input = (Shape){count - 2, count == 4 ? extents[1] : 1,
-                             count > 2 ? extents[count - 2] : 1, extents[count - 1]};
+        draw_input(random, from->input, &spec);
         spec.model = draw_text(random, from->model);
         error = (Error){0};
         trial = trial_try(spec, &error);
@@ -223,9 +195,7 @@ REPEATED_TEST(every_case_is_right_and_the_same_everywhere, COUNT_OF(cases)) {
     TestRandom random = {0};
     for (const char *at = from->model; *at; at++)
         random.state = random.state * 31 + *at;
-    // DETTRAIN_TEST_DRAWS=20 draws each case 20 times as often.
-    const char *factor = getenv("DETTRAIN_TEST_DRAWS");
-    for (int draw = 0; draw < from->draws * (factor ? strtol(factor, NULL, 10) : 1); draw++) {
+    for (int draw = 0; draw < from->draws * draws_factor(); draw++) {
         TrialSpec spec = {.labels = from->labels, .indices = from->indices, .frozen = from->frozen};
         spec.bits = draw_bits_option(&random, draw);
         spec.seed = draw_int(&random, 0, 9999);
