@@ -14,13 +14,17 @@ PACKAGES := jansson libcrypto libjpeg libpng libtiff-4 libzip zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(if $(WERROR),-Werror)
 
 # These follow CFLAGS on the command line, so that no flag of the user's changes the arithmetic.
-EXACT_FLAGS := -fno-fast-math -fno-unsafe-math-optimizations -ffp-contract=off -fno-math-errno
+# runtime/build_checks.c refuses those that they cannot undo. clang warns if -fno-fast-math is what
+# ends -ffp-contract=fast, and only gcc knows the last flag, which undoes a part of -Ofast.
+override EXACT_FLAGS := -ffp-contract=off -fno-fast-math -ffp-contract=off -fno-math-errno -fsigned-char \
+	$(shell $(CC) -fno-allow-store-data-races -E -x c /dev/null >/dev/null 2>&1 && \
+		echo -fno-allow-store-data-races)
 INCLUDES := -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 C_FLAGS = -std=c11 -pthread $(INCLUDES) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	$(CPPFLAGS) $(CFLAGS) $(EXACT_FLAGS)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -pthread
 
-find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+find = $(sort $(shell find $(1) -type f -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
 
 # cuda.mk builds what is left out here.
@@ -68,6 +72,7 @@ test: $(BUILD)/run-tests $(BUILD)/dettrain
 	$(BUILD)/run-tests
 
 include lint.mk
+include matrix.mk
 
 clean:
 	rm -rf $(BUILD) dettrain

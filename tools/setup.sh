@@ -3,19 +3,44 @@
 #   tools/setup.sh           to build dettrain
 #   tools/setup.sh --tests   and to run its tests
 #   tools/setup.sh --lint    and to run the formatter and the static analysers
+#   tools/setup.sh --matrix  or to run `make matrix`, on x86-64 Debian
+# `tools/setup.sh --aarch64-root DIR` installs nothing. It unpacks the libraries for aarch64 in DIR.
 set -eu
 
-packages="gcc libc6-dev make pkg-config libjansson-dev libjpeg-dev libpng-dev librandom123-dev
-          libssl-dev libtiff-dev libzip-dev zlib1g-dev"
+libraries="libc6-dev libjansson-dev libjpeg-dev libpng-dev librandom123-dev libssl-dev libtiff-dev
+           libzip-dev zlib1g-dev"
+packages="gcc make pkg-config $libraries"
 test_packages="check g++"
 lint_packages="clang-format clang-tidy python3 python3-venv"
+matrix_packages="clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+
+# apt gets a state of its own. Multiarch would upgrade the system's libraries to matching versions.
+unpack_for_aarch64() {
+    mkdir -p "$1"
+    root=$(realpath "$1")
+    state=$(mktemp -d)
+    trap 'rm -rf "$state"' EXIT
+    mkdir -p "$state/lists/partial" "$state/archives/partial"
+    : >"$state/status"
+    set -- -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$state" \
+        -o Dir::State::status="$state/status" -o Dir::Cache="$state" -o APT::Sandbox::User="$(id -un)"
+    apt-get "$@" update
+    apt-get "$@" install -y --download-only --no-install-recommends $libraries
+    for archive in "$state"/archives/*.deb; do dpkg-deb -x "$archive" "$root"; done
+    find "$root" -lname '/*' | while read -r link; do ln -sfnr "$root$(readlink "$link")" "$link"; done
+}
 
 case "${1:-}" in
 "") ;;
 --tests) packages="$packages $test_packages" ;;
 --lint) packages="$packages $test_packages $lint_packages" ;;
+--matrix) packages="$packages $test_packages $matrix_packages" ;;
+--aarch64-root)
+    unpack_for_aarch64 "${2:?needs a folder}"
+    exit
+    ;;
 *)
-    echo "usage: $0 [--tests | --lint]" >&2
+    echo "usage: $0 [--tests | --lint | --matrix | --aarch64-root DIR]" >&2
     exit 2
     ;;
 esac

@@ -4,10 +4,6 @@
 #include <float.h>
 #include <string.h>
 
-#if FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16
-#error "float expressions must be evaluated in float precision"
-#endif
-
 #define TARGET_SUFFIX portable
 enum { LANES = 1 };
 
