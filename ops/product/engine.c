@@ -1,8 +1,5 @@
 #include "ops/product/engine.h"
 
-// Wider than any tensor, so that a layout has one block or panel.
-enum { UNBLOCKED = 1 << 30 };
-
 static size_t element_bytes(CopyFormat format) { return format == COPY_INT16 ? 2 : 4; }
 
 Finish finish_of(Builder *builder, const Product *product, const ProductBuffers *buffers) {
@@ -17,7 +14,7 @@ Finish finish_of(Builder *builder, const Product *product, const ProductBuffers 
 
 DataLayout channels_last_layout(const Geometry *geometry, Shape shape, CopyFormat format,
                                 int multiple) {
-    DataLayout layout = {.format = format, .block_channels = UNBLOCKED, .channel_stride = 1};
+    DataLayout layout = {.format = format, .channel_stride = 1};
     layout.padded_channels = round_up(shape.channels / geometry->groups, multiple);
     layout.group_stride = layout.padded_channels;
     layout.pixel_stride = layout.group_stride * geometry->groups;
@@ -28,10 +25,7 @@ DataLayout channels_last_layout(const Geometry *geometry, Shape shape, CopyForma
 
 WeightLayout k_major_layout(const Product *product, CopyFormat format, int multiple) {
     const Geometry *geometry = &product->geometry;
-    WeightLayout layout = {.format = format,
-                           .panel_channels = UNBLOCKED,
-                           .block_stride = WEIGHT_BLOCK,
-                           .pair_stride = 2};
+    WeightLayout layout = {.format = format};
     layout.padded_k =
         round_up(product_from(geometry, product->kind).channels / geometry->groups, multiple);
     layout.padded_m = product_to(geometry, product->kind).channels / geometry->groups;

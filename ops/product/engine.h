@@ -35,7 +35,10 @@ struct Engine {
 // The reference: it accepts every product on every device.
 extern const Engine plain_engine;
 
+// Its layouts are packed, so these take the place of round_data and round_weights. They ignore the
+// grid.
 extern const Engine cpu_engine;
+extern const Kernel pack_data, pack_weights;
 
 // The best engine for a product on a GPU, having accepted it, or null. Absent without CUDA.
 __attribute__((weak)) const Engine *cuda_engine_for(const Builder *builder, Product *product);

@@ -31,61 +31,59 @@ INLINE int product_reach(WindowAxis axis, ProductKind kind, int to, int tap) {
     return kind == PRODUCT_DIRECT ? window_input(axis, to, tap) : window_output(axis, to, tap);
 }
 
-typedef enum {
-    COPY_INT32,
-    COPY_INT16,
-    // 32-bit elements: sample 2i in the low half and sample 2i + 1, or zero, in the high half.
-    COPY_SAMPLE_PAIRS,
-} CopyFormat;
+// The CPU engine packs several integers into each element, which is a 32-bit word.
+typedef enum { COPY_INT32, COPY_INT16, COPY_PACKED } CopyFormat;
 
-// Integers too wide for an engine are copied twice, as limbs: value = high * 2^LIMB_SHIFT + low.
-enum { LIMB_SHIFT = 10 };
-typedef enum { LIMB_WHOLE, LIMB_LOW, LIMB_HIGH } Limb;
+// Each sample cut into `count` runs of rows, which then stand for samples. Counts are in pixels: a
+// band holds `pixels` of them, from `lead` before each multiple of `step`, or zeros past the edge.
+typedef struct {
+    int count, pixels, step, lead;
+} Bands;
 
-INLINE VecInt take_limb(VecInt value, Limb limb) {
-    // The offset makes the value positive, so that the shift rounds it to nearest.
-    uint32_t offset = 1U << 30;
-    VecInt high = ((value + ints(offset + (1U << (LIMB_SHIFT - 1)))) >> LIMB_SHIFT) -
-                  ints(offset >> LIMB_SHIFT);
-    return limb == LIMB_WHOLE ? value : limb == LIMB_HIGH ? high : value - (high << LIMB_SHIFT);
-}
+// The rest of a packed layout. A word holds neighbouring channels, or one channel of several bands.
+typedef struct {
+    int channels_per_word, bands_per_word;
+    int block_channels;  // a multiple of the vector width
+    bool unsigned_bytes; // each has 128 added
+    Bands bands;
+    size_t block_stride;
+    size_t high_limb; // where a second copy starts, if the integers are split into limbs
+} DataPacking;
 
 // Where an integer copy of a tensor keeps each value. Strides count elements.
 typedef struct {
     CopyFormat format;
     int padded_channels; // of a group; those past the real ones are zero
-    int block_channels;  // a multiple of the vector width
-    size_t sample_stride, group_stride, block_stride, pixel_stride;
-    size_t channel_stride; // inside a block; 1 unless the format is COPY_INT32
+    size_t sample_stride, group_stride, pixel_stride;
+    size_t channel_stride; // 1 unless the format is COPY_INT32
     size_t bytes;
-    size_t high_limb_offset; // in bytes; 0 if the copy has whole integers
+    DataPacking packing;
 } DataLayout;
 
-// The element of sample 0 and pixel 0.
+// The element of sample 0 and pixel 0, in a layout that is not packed.
 INLINE size_t data_channel_index(const DataLayout *layout, int group, int channel) {
-    return group * layout->group_stride + channel / layout->block_channels * layout->block_stride +
-           channel % layout->block_channels * layout->channel_stride;
+    return group * layout->group_stride + channel * layout->channel_stride;
 }
 
-enum { WEIGHT_BLOCK = 16 };
+// A word holds neighbouring k. They come in blocks, and the m in panels.
+typedef struct {
+    int k_per_word;
+    int panel_channels; // a multiple of the vector width
+    size_t panel_stride, block_stride, high_limb;
+} WeightPacking;
 
 // The same for weights. In a group, k counts the channels that are summed and m those that are
-// produced. The k come in pairs inside blocks of WEIGHT_BLOCK, and the m in panels.
+// produced.
 typedef struct {
-    CopyFormat format;      // COPY_INT32 or COPY_INT16
+    CopyFormat format;
     int padded_k, padded_m; // padded_k is even; the padding is zero
-    int panel_channels;     // a multiple of the vector width
-    size_t group_stride, panel_stride, m_stride, tap_stride, block_stride, pair_stride;
-    size_t bytes, high_limb_offset;
+    size_t group_stride, m_stride, tap_stride;
+    size_t bytes;
+    WeightPacking packing;
 } WeightLayout;
 
-INLINE size_t weight_m_index(const WeightLayout *layout, int group, int m) {
-    return group * layout->group_stride + m / layout->panel_channels * layout->panel_stride +
-           m % layout->panel_channels * layout->m_stride;
-}
-INLINE size_t weight_k_index(const WeightLayout *layout, int tap, int k) {
-    return tap * layout->tap_stride + k / WEIGHT_BLOCK * layout->block_stride +
-           k % WEIGHT_BLOCK / 2 * layout->pair_stride + k % 2;
+INLINE size_t weight_index(const WeightLayout *layout, int group, int m, int tap, int k) {
+    return group * layout->group_stride + m * layout->m_stride + tap * layout->tap_stride + k;
 }
 
 // No range is below this, so that zero and subnormal tensors need no special case.

@@ -17,7 +17,8 @@ INLINE int64_t sum_over_window(const PlainArguments *args, Tile tile, int pixel,
     WindowAxis across = geometry->window.axis[AXIS_X];
     const int32_t *data =
         args->data[0] + tile.sample * layout->sample_stride + tile.group * layout->group_stride;
-    const int32_t *weights = args->weights + weight_m_index(&args->weight_layout, tile.group, m);
+    const int32_t *weights =
+        args->weights + weight_index(&args->weight_layout, tile.group, m, 0, 0);
     int64_t sum = 0;
     for (int row = 0; row < down.size; row++) {
         int y = product_reach(down, args->kind, pixel / width, row);

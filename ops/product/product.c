@@ -3,12 +3,14 @@
 #include "ops/product/rounding_kernels.h"
 #include "ops/product/shared_gradient.h"
 #include "runtime/random.h"
+#include "runtime/threads.h"
 
 enum {
     // Pieces of a concat are rounded in place if they start on a whole vector of any target.
     PIECE_ALIGNMENT = 16,
     // Short slots give small tables enough tiles to share among threads.
     TABLE_SLOT_ROWS = 16,
+    FEWEST_WEIGHT_SLOT_ROWS = 8,
 };
 
 int integer_limit(int bits) {
@@ -69,11 +71,15 @@ static void measure_weights(Builder *builder, Products *products) {
                 new_ranges(builder, product_to(geometry, kind).channels);
         }
     WeightRangeArguments arguments = {.fault = fault_here(builder),
+                                      .group_outputs = geometry->output.channels / geometry->groups,
                                       .taps = window_taps(geometry->window),
                                       .group_inputs = geometry->input.channels / geometry->groups,
                                       .outputs = geometry->output.channels};
-    Grid grid =
-        table_grid(arguments.group_inputs, geometry->groups, arguments.outputs / geometry->groups);
+    Grid grid = table_grid(arguments.group_inputs, geometry->groups, arguments.group_outputs);
+    // Each slot raises every output's range, which a CPU's threads then contend for.
+    if (builder->device->target != ON_CUDA)
+        grid.slot_rows =
+            max_int(FEWEST_WEIGHT_SLOT_ROWS, divide_up(grid.rows, 2 * threads_in_use()));
     arguments.weights = reads(builder, products->weights);
     arguments.input_ranges = writes(builder, products->balance[PRODUCT_DIRECT]);
     arguments.output_ranges = writes(builder, products->balance[PRODUCT_TRANSPOSED]);
@@ -94,10 +100,10 @@ static Ref copy_weights(Builder *builder, const Products *products, const Produc
     int padded_inputs = transposed ? layout->padded_m : layout->padded_k;
     int padded_outputs = transposed ? layout->padded_k : layout->padded_m;
     Ref copy = new_buffer(builder, REGION_ARENA, layout->bytes);
-    EMIT(builder, round_weights,
+    EMIT(builder, *(layout->format == COPY_PACKED ? &pack_weights : &round_weights),
          table_grid(divide_up(padded_inputs, 2), geometry->groups, padded_outputs),
          RoundWeightArguments, .weights = reads(builder, products->weights),
-         .taps = window_taps(geometry->window),
+         .taps = window_taps(geometry->window), .groups = geometry->groups,
          .group_inputs = geometry->input.channels / geometry->groups,
          .group_outputs = geometry->output.channels / geometry->groups,
          .outputs = geometry->output.channels, .grid_channels = padded_outputs,
@@ -126,9 +132,12 @@ static void measure_operand(Builder *builder, const Operand *operand) {
     int slots = divide_up(pixels, SLOT_ROWS);
     for (int i = 0, channel = 0; i < value->piece_count; channel += value->pieces[i++].channels) {
         const Piece *piece = &value->pieces[i];
-        EMIT(builder, data_ranges,
-             table_grid(builder->batch * slots, operand->groups, piece->channels / operand->groups),
-             DataRangeArguments,
+        Grid grid =
+            table_grid(builder->batch * slots, operand->groups, piece->channels / operand->groups);
+        // A CPU's threads share out a dense layer by channel, so each then reads what it wrote.
+        if (builder->device->target != ON_CUDA && pixels == 1)
+            grid.slot_rows = SLOT_ROWS;
+        EMIT(builder, data_ranges, grid, DataRangeArguments, .group_channels = grid.group_channels,
              .bounds = source_from(builder, pixels > 1 ? piece->bounds : piece->values),
              .bound_rows = pixels > 1 ? 2 : 1, .slots_per_sample = divisor_of(slots),
              .first_channel = channel, .groups = operand->groups,
@@ -142,10 +151,13 @@ static void measure_operand(Builder *builder, const Operand *operand) {
 typedef struct {
     Ref ref;
     DataLayout layout;
+    const Kernel *kernel; // that can write it
 } Copy;
 
-static Copy new_copy(Builder *builder, DataLayout layout) {
-    return (Copy){new_buffer(builder, REGION_ARENA, layout.bytes), layout};
+static Copy new_copy(Builder *builder, const Product *product, int side) {
+    DataLayout layout = product->data[side];
+    return (Copy){new_buffer(builder, REGION_ARENA, layout.bytes), layout,
+                  layout.format == COPY_PACKED ? &pack_data : &round_data};
 }
 
 static DataCopy copy_argument(Builder *builder, Copy copy, Ref ranges) {
@@ -158,17 +170,17 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
                           Copy by_channel) {
     const Value *value = operand->value;
     int pixels = shape_pixels(value->shape);
-    int units = divide_up(builder->batch, by_channel.layout.format == COPY_SAMPLE_PAIRS ? 2 : 1);
+    const Kernel *kernel = by_sample.kernel ? by_sample.kernel : by_channel.kernel;
     int padded = max_int(by_sample.layout.padded_channels, by_channel.layout.padded_channels);
     uint32_t salt = operand->dithered ? dither_salt(builder) : 0;
     for (int i = 0, channel = 0; i < value->piece_count; channel += value->pieces[i++].channels) {
         int channels = value->pieces[i].channels / operand->groups;
         int grid_channels = i + 1 < value->piece_count ? channels : padded - channel;
-        Grid grid = grid_of(1, units * pixels, operand->groups * grid_channels);
+        Grid grid = grid_of(1, builder->batch * pixels, operand->groups * grid_channels);
         grid.group_channels = grid_channels;
         if (builder->device->target == ON_CUDA)
             grid.slot_rows = ANY_SLOT_ROWS;
-        EMIT(builder, round_data, grid, RoundDataArguments,
+        EMIT(builder, *kernel, grid, RoundDataArguments,
              .source = source_from(builder, value->pieces[i].values), .samples = builder->batch,
              .groups = operand->groups, .pixels = divisor_of(pixels), .first_channel = channel,
              .channels = channels, .group_channels = value->shape.channels / operand->groups,
@@ -180,6 +192,15 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
              .first_row = builder->first_sample * pixels,
              .limit = (float)integer_limit(builder->bits));
     }
+}
+
+// One pass can make both copies if it visits each pixel exactly once.
+static bool made_together(Copy by_sample, Copy by_channel, int pixels) {
+    Bands bands = by_channel.layout.packing.bands;
+    bool exactly_once = bands.count <= 1 || (bands.lead == 0 && bands.pixels == bands.step &&
+                                             bands.count * bands.step >= pixels);
+    return !by_sample.kernel || !by_channel.kernel ||
+           (by_sample.kernel == by_channel.kernel && exactly_once);
 }
 
 // Finishes a direct or transposed product whose operands are rounded.
@@ -215,7 +236,7 @@ Value *products_forward(Builder *builder, Products *products, Value *input) {
         .channel_ranges = products->input_ranges,
     };
     measure_operand(builder, &operand);
-    Copy data = new_copy(builder, product.data[0]);
+    Copy data = new_copy(builder, &product, 0);
     round_operand(builder, &operand, data, (Copy){0});
     return multiply(builder, products, &product,
                     (ProductBuffers){.data = {data.ref},
@@ -231,7 +252,7 @@ static void weight_gradient(Builder *builder, const Products *products, const Pr
     Operand operand = {
         .value = input, .groups = gradient->groups, .channel_ranges = products->input_ranges};
     builder->stream = STREAM_SIDE;
-    Copy input_copy = new_copy(builder, product->data[input_side]);
+    Copy input_copy = new_copy(builder, product, input_side);
     round_operand(builder, &operand, (Copy){0}, input_copy);
     ProductBuffers buffers = {.result = products->weight_gradient,
                               .exact_sums = new_exact_sums(builder, &product->geometry)};
@@ -259,20 +280,25 @@ Value *products_backward(Builder *builder, const Products *products, Value *inpu
             weights = copy_weights(builder, products, &for_input);
         operand.balance = products->balance[for_input.kind];
         operand.sample_ranges = new_ranges(builder, (size_t)builder->batch * geometry->groups);
-        by_sample = new_copy(builder, for_input.data[0]);
+        by_sample = new_copy(builder, &for_input, 0);
     }
     if (products->weight_gradient.buffer) {
         for_weights = plan_product(builder, geometry, PRODUCT_WEIGHTS);
         operand.channel_ranges = gradient_channel_ranges(
             builder, products->input_ranges, input->shape.channels, gradient->shape.channels);
-        by_channel = new_copy(builder, for_weights.data[products->forward == PRODUCT_DIRECT]);
+        by_channel = new_copy(builder, &for_weights, products->forward == PRODUCT_DIRECT);
     }
     if (!for_input.engine && !for_weights.engine)
         return NULL;
     measure_operand(builder, &operand);
     if (for_weights.engine)
         share_channel_ranges(builder, geometry, products->input_ranges);
-    round_operand(builder, &operand, by_sample, by_channel);
+    if (made_together(by_sample, by_channel, shape_pixels(gradient->shape))) {
+        round_operand(builder, &operand, by_sample, by_channel);
+    } else {
+        round_operand(builder, &operand, by_sample, (Copy){0});
+        round_operand(builder, &operand, (Copy){0}, by_channel);
+    }
     if (for_weights.engine)
         weight_gradient(builder, products, &for_weights, input, &operand, by_channel.ref);
     if (!for_input.engine)

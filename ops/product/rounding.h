@@ -6,6 +6,8 @@
 
 INLINE Vec inverse_range(Vec range) { return vec(1) / usable_range(range); }
 
+INLINE Vec range_multiplier(Vec range, float limit) { return vec(limit) / usable_range(range); }
+
 // The largest magnitude in a slot, read over a table of `bound_rows` rows for each.
 INLINE Vec slot_range(const Reader *bounds, int bound_rows, size_t slot, Vec *guard) {
     int slope_rows = bounds->form & HAS_SLOPE ? bound_rows : 1;

@@ -11,6 +11,7 @@ typedef struct {
     int bound_rows; // for each slot: 2, or 1 where a slot is one pixel and so its own bound
     Divisor slots_per_sample;
     int first_channel, groups; // of this piece within the operand, and of the operand
+    int group_channels;        // of the piece
     const float *balance;      // by channel
     float *sample_ranges;      // by sample and group, after balancing
     float *channel_ranges;
@@ -23,8 +24,8 @@ typedef struct {
     const float *ranges;
 } DataCopy;
 
-// The grid is one sample, with a row for each pixel of the batch, or of its pairs of samples if a
-// copy holds pairs. Its channels include the copies' padding.
+// The grid is one sample, with a row for each pixel of the batch. Its channels include the copies'
+// padding.
 typedef struct {
     Source source;
     int samples, groups;
@@ -41,7 +42,7 @@ typedef struct {
 // The grid is one sample: input channels of a group x output channels.
 typedef struct {
     const float *weights;
-    int taps, group_inputs, outputs;
+    int taps, group_inputs, group_outputs, outputs;
     // If given, the first divides the weights that count towards `output_ranges`, and the second
     // those that count towards `input_ranges`.
     const float *input_balance, *output_balance;
@@ -52,7 +53,7 @@ typedef struct {
 // The grid is one sample: pairs of input channels of a group x output channels, both with padding.
 typedef struct {
     const float *weights;
-    int taps, group_inputs, group_outputs, outputs, grid_channels;
+    int taps, groups, group_inputs, group_outputs, outputs, grid_channels;
     bool transposed;
     const float *balance; // by summed channel
     const float *ranges;  // by produced channel

@@ -31,11 +31,11 @@ TILE_KERNEL(fill_operand, FillArguments) {
             int eighth = (int)(8 * row / args->rows);
             int line = args->of_weights ? tile.sample : args->by_channel ? channel : eighth;
             int value = operand_value(args, row, tile.group, channel, line);
-            size_t index = args->of_weights ? weight_m_index(weights, tile.group, tile.sample) +
-                                                  weight_k_index(weights, tile.row + i, channel)
-                                            : data_channel_index(data, tile.group, channel) +
-                                                  tile.sample * data->sample_stride +
-                                                  (tile.row + i) * data->pixel_stride;
+            size_t index =
+                args->of_weights
+                    ? weight_index(weights, tile.group, tile.sample, tile.row + i, channel)
+                    : data_channel_index(data, tile.group, channel) +
+                          tile.sample * data->sample_stride + (tile.row + i) * data->pixel_stride;
             if ((args->of_weights ? weights->format : data->format) == COPY_INT16)
                 ((int16_t *)args->copy)[index] = (int16_t)value;
             else

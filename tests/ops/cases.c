@@ -184,9 +184,11 @@ static Trial *draw_trial(TestRandom *random, const Case *from, TrialSpec spec) {
     return trial;
 }
 
-// Every fourth draw takes any width of integer, where only the bits are compared below 12.
+// Every fourth draw takes bytes or any width of integer. Below 12, only the bits are compared.
 static int draw_bits_option(TestRandom *random, int draw) {
-    return draw % 4 == 3 ? draw_int(random, 2, 21) : draw % 4 == 1 ? 21 : 14;
+    if (draw % 4 == 3)
+        return draw % 8 == 3 ? 8 : draw_int(random, 2, 21);
+    return draw % 4 == 1 ? 21 : 14;
 }
 
 REPEATED_TEST(every_case_is_right_and_the_same_everywhere, COUNT_OF(cases)) {

@@ -10,17 +10,33 @@ enum {
 // The functions are null in a build that lacks their target.
 #define SIMD_KERNEL(name)                                                                          \
     __attribute__((weak)) KernelFunction name##_neon, name##_avx2, name##_avxvnni, name##_avx512;  \
-    static const Kernel name = {#name,                                                             \
-                                {NULL, name##_neon, name##_avx2, name##_avxvnni, name##_avx512}};
+    const Kernel name = {#name, {NULL, name##_neon, name##_avx2, name##_avxvnni, name##_avx512}};
 
+SIMD_KERNEL(pack_data)
+SIMD_KERNEL(pack_weights)
 SIMD_KERNEL(window_product)
 SIMD_KERNEL(weight_gradient)
 
-static const TileLimits limits_by_target[TARGET_COUNT] = {
-    [ON_NEON] = {4, 4}, [ON_AVX2] = {8, 2}, [ON_AVXVNNI] = {8, 2}, [ON_AVX512] = {16, 4}};
+static const TileLimits limits_by_target[TARGET_COUNT] = {[ON_NEON] = {4, 4, false},
+                                                          [ON_AVX2] = {8, 2, false},
+                                                          [ON_AVXVNNI] = {8, 2, true},
+                                                          [ON_AVX512] = {16, 4, true}};
 
-static int terms_without_carry(int limit) {
-    return (int)((INT32_MAX - (1 << CARRY_SHIFT)) / (2 * (int64_t)limit * limit));
+static int terms_without_carry(int limit, int per_word) {
+    return (int)((INT32_MAX - (1 << CARRY_SHIFT)) / ((int64_t)per_word * limit * limit));
+}
+
+static int summed_channels(const Product *product) {
+    return product_from(&product->geometry, product->kind).channels / product->geometry.groups;
+}
+
+// Sums of bytes do not carry. A weight gradient's need not, as they go block by block.
+static int choose_per_word(const Product *product, TileLimits limits) {
+    int64_t terms =
+        (int64_t)window_taps(product->geometry.window) * divide_up(summed_channels(product), QUAD);
+    bool fits =
+        product->kind == PRODUCT_WEIGHTS || terms <= terms_without_carry(product->limit, QUAD);
+    return limits.multiplies_bytes && product->limit <= INT8_MAX && fits ? QUAD : PAIR;
 }
 
 static Panels choose_panels(const Product *product, TileLimits limits) {
@@ -31,9 +47,9 @@ static Panels choose_panels(const Product *product, TileLimits limits) {
                      .group_channels = result.channels / geometry->groups};
     int vectors = divide_up(panels.group_channels, limits.lanes);
     int widest = limits.most_vectors;
-    size_t depth = (size_t)window_taps(geometry->window) *
-                   (product_from(geometry, product->kind).channels / geometry->groups);
-    if (!for_weights && depth * widest * limits.lanes * sizeof(int16_t) > LARGEST_PANEL_BYTES)
+    size_t words = (size_t)window_taps(geometry->window) *
+                   divide_up(summed_channels(product), choose_per_word(product, limits));
+    if (!for_weights && words * widest * limits.lanes * sizeof(int32_t) > LARGEST_PANEL_BYTES)
         widest = 2;
     panels.vectors = divide_up(vectors, divide_up(vectors, widest));
     panels.panels = divide_up(vectors, panels.vectors);
@@ -42,91 +58,117 @@ static Panels choose_panels(const Product *product, TileLimits limits) {
 
 // Block by block, each holding the whole batch. An odd number of spare cache lines keeps blocks out
 // of one another's cache sets, and lets the last run read past its end.
-static DataLayout blocked_layout(const Geometry *geometry, Shape shape, CopyFormat format,
-                                 int block, int lanes) {
-    size_t element_bytes = format == COPY_INT16 ? 2 : 4;
+static DataLayout blocked_layout(const Geometry *geometry, Shape shape, DataPacking packing,
+                                 int lanes) {
+    enum { LINE_WORDS = CACHE_LINE / sizeof(int32_t) };
     int channels = shape.channels / geometry->groups;
-    DataLayout layout = {.format = format,
+    DataLayout layout = {.format = COPY_PACKED,
                          .padded_channels = round_up(channels, lanes),
-                         .block_channels = block,
-                         .pixel_stride = block,
-                         .channel_stride = 1};
-    layout.sample_stride = layout.pixel_stride * shape_pixels(shape);
-    size_t units = divide_up(geometry->samples, format == COPY_SAMPLE_PAIRS ? 2 : 1);
-    size_t lines = (units * layout.sample_stride * element_bytes / CACHE_LINE + 3) | 1;
-    layout.block_stride = lines * CACHE_LINE / element_bytes;
-    layout.group_stride = layout.block_stride * divide_up(channels, block);
-    layout.bytes = layout.group_stride * geometry->groups * element_bytes;
+                         .pixel_stride = packing.block_channels / packing.channels_per_word};
+    layout.sample_stride = layout.pixel_stride * packing.bands.pixels;
+    size_t units = divide_up(geometry->samples * packing.bands.count, packing.bands_per_word);
+    packing.block_stride = ((units * layout.sample_stride / LINE_WORDS + 3) | 1) * LINE_WORDS;
+    layout.group_stride = packing.block_stride * divide_up(channels, packing.block_channels);
+    layout.bytes = layout.group_stride * geometry->groups * sizeof(int32_t);
+    layout.packing = packing;
     return layout;
 }
 
-// In the order that the terms read them: panel, block of summed channels, tap, pair, channel.
-static WeightLayout panel_layout(const Product *product, Panels panels, int lanes) {
+// In the order that the terms read them: panel, block of summed channels, tap, word, channel.
+static WeightLayout panel_layout(const Product *product, Panels panels, int lanes, int per_word) {
     const Geometry *geometry = &product->geometry;
-    WeightLayout layout = {
-        .format = COPY_INT16, .panel_channels = panels.vectors * lanes, .m_stride = 2};
-    layout.padded_k =
-        round_up(product_from(geometry, product->kind).channels / geometry->groups, 2);
-    layout.padded_m = layout.panel_channels * panels.panels;
-    layout.pair_stride = layout.m_stride * layout.panel_channels;
-    layout.tap_stride = layout.pair_stride * (min_int(layout.padded_k, WEIGHT_BLOCK) / 2);
-    layout.block_stride = layout.tap_stride * window_taps(geometry->window);
-    layout.panel_stride = layout.block_stride * divide_up(layout.padded_k, WEIGHT_BLOCK);
-    layout.group_stride = layout.panel_stride * panels.panels;
-    layout.bytes = layout.group_stride * geometry->groups * sizeof(int16_t);
+    WeightPacking packing = {.k_per_word = per_word, .panel_channels = panels.vectors * lanes};
+    WeightLayout layout = {.format = COPY_PACKED,
+                           .padded_k = round_up(summed_channels(product), per_word),
+                           .padded_m = packing.panel_channels * panels.panels};
+    layout.tap_stride =
+        (size_t)packing.panel_channels * (min_int(layout.padded_k, DATA_BLOCK) / per_word);
+    packing.block_stride = layout.tap_stride * window_taps(geometry->window);
+    packing.panel_stride = packing.block_stride * divide_up(layout.padded_k, DATA_BLOCK);
+    layout.group_stride = packing.panel_stride * panels.panels;
+    layout.bytes = layout.group_stride * geometry->groups * sizeof(int32_t);
+    layout.packing = packing;
     return layout;
 }
 
 static bool fits_word_offsets(size_t bytes) { return bytes / sizeof(int32_t) < INT32_MAX / 2; }
 
-static void add_high_limb(size_t *bytes, size_t *offset) {
-    *offset = *bytes;
-    *bytes *= 2;
+static Bands whole_samples(Shape shape) {
+    return (Bands){1, shape_pixels(shape), shape_pixels(shape), 0};
 }
 
-static bool accept_whole(Product *product, TileLimits limits, double limit) {
+static bool accept_weight_gradient(Product *product, TileLimits limits, double limit) {
     const Geometry *geometry = &product->geometry;
-    Panels panels = choose_panels(product, limits);
-    if (product->kind == PRODUCT_WEIGHTS) {
-        product->data[0] =
-            blocked_layout(geometry, geometry->input, COPY_SAMPLE_PAIRS, DATA_BLOCK, limits.lanes);
-        product->data[1] = blocked_layout(geometry, geometry->output, COPY_SAMPLE_PAIRS,
-                                          panels.vectors * limits.lanes, limits.lanes);
-        // The high part of a sum has 31 bits.
-        double largest_sum =
-            (double)geometry->samples * shape_pixels(geometry->output) * limit * limit;
-        return fits_word_offsets(product->data[0].bytes) &&
-               fits_word_offsets(product->data[1].bytes) && largest_sum < 0x1p54;
+    int per_word = choose_per_word(product, limits);
+    DataPacking input = {.channels_per_word = 1, .bands_per_word = per_word};
+    DataPacking output = input;
+    input.block_channels = DATA_BLOCK;
+    input.unsigned_bytes = per_word == QUAD;
+    input.bands = whole_samples(geometry->input);
+    output.block_channels = choose_panels(product, limits).vectors * limits.lanes;
+    output.bands = whole_samples(geometry->output);
+    int bands = choose_bands(geometry, per_word);
+    if (bands > 1) {
+        Geometry banded = banded_geometry(geometry, bands);
+        WindowAxis down = geometry->window.axis[AXIS_Y];
+        int width = geometry->input.width;
+        input.bands = (Bands){bands, shape_pixels(banded.input),
+                              banded.output.height * down.stride * width, down.pad * width};
+        output.bands = whole_samples(banded.output);
+        output.bands.count = bands;
     }
-    product->data[0] = blocked_layout(geometry, product_from(geometry, product->kind), COPY_INT16,
-                                      DATA_BLOCK, limits.lanes);
-    product->weights = panel_layout(product, panels, limits.lanes);
-    // Here it must also convert to float exactly.
+    product->data[0] = blocked_layout(geometry, geometry->input, input, limits.lanes);
+    product->data[1] = blocked_layout(geometry, geometry->output, output, limits.lanes);
+    // The high part of a sum has 31 bits.
+    double largest_sum = (double)geometry->samples * shape_pixels(geometry->output) * limit * limit;
+    return fits_word_offsets(product->data[0].bytes) && fits_word_offsets(product->data[1].bytes) &&
+           largest_sum < 0x1p54;
+}
+
+static bool accept_window_product(Product *product, TileLimits limits, double limit) {
+    const Geometry *geometry = &product->geometry;
+    Shape from = product_from(geometry, product->kind);
+    int per_word = choose_per_word(product, limits);
+    DataPacking packing = {.channels_per_word = per_word,
+                           .bands_per_word = 1,
+                           .block_channels = DATA_BLOCK,
+                           .unsigned_bytes = per_word == QUAD,
+                           .bands = whole_samples(from)};
+    product->data[0] = blocked_layout(geometry, from, packing, limits.lanes);
+    product->weights =
+        panel_layout(product, choose_panels(product, limits), limits.lanes, per_word);
+    // The high part of a sum must convert to float exactly.
     double largest_sum =
         (double)window_taps(geometry->window) * product->weights.padded_k * limit * limit;
     return fits_word_offsets(product->data[0].bytes) && fits_word_offsets(product->weights.bytes) &&
            largest_sum < 0x1p47 && window_tables_fit(product);
 }
 
+static void add_high_limb(size_t *bytes, size_t *high_limb) {
+    *high_limb = *bytes / sizeof(int32_t);
+    *bytes *= 2;
+}
+
 static bool accept(const Builder *builder, Product *product) {
     TileLimits limits = limits_by_target[builder->device->target];
-    bool split = terms_without_carry(product->limit) < TERMS_PER_CARRY;
-    if (!limits.lanes || !accept_whole(product, limits, split ? 1 << LIMB_SHIFT : product->limit))
+    bool for_weights = product->kind == PRODUCT_WEIGHTS;
+    bool split = terms_without_carry(product->limit, PAIR) < TERMS_PER_CARRY;
+    if (!limits.lanes || !(for_weights ? accept_weight_gradient : accept_window_product)(
+                             product, limits, split ? 1 << LIMB_SHIFT : product->limit))
         return false;
     if (split)
-        add_high_limb(&product->data[0].bytes, &product->data[0].high_limb_offset);
-    if (split && product->kind == PRODUCT_WEIGHTS)
-        add_high_limb(&product->data[1].bytes, &product->data[1].high_limb_offset);
+        add_high_limb(&product->data[0].bytes, &product->data[0].packing.high_limb);
+    if (split && for_weights)
+        add_high_limb(&product->data[1].bytes, &product->data[1].packing.high_limb);
     else if (split)
-        add_high_limb(&product->weights.bytes, &product->weights.high_limb_offset);
+        add_high_limb(&product->weights.bytes, &product->weights.packing.high_limb);
     return true;
 }
 
 static HighLimbs high_limbs(const Product *product) {
-    size_t vector = product->kind == PRODUCT_WEIGHTS ? product->data[1].high_limb_offset
-                                                     : product->weights.high_limb_offset;
-    return (HighLimbs){product->data[0].high_limb_offset / sizeof(int32_t),
-                       vector / sizeof(int32_t)};
+    return (HighLimbs){product->data[0].packing.high_limb,
+                       product->kind == PRODUCT_WEIGHTS ? product->data[1].packing.high_limb
+                                                        : product->weights.packing.high_limb};
 }
 
 static void emit_window_product(Builder *builder, const Product *product,
@@ -135,7 +177,8 @@ static void emit_window_product(Builder *builder, const Product *product,
                             .weights = reads(builder, buffers->weights),
                             .panels = choose_panels(product, limits),
                             .limbs = high_limbs(product),
-                            .terms_without_carry = terms_without_carry(product->limit),
+                            .terms_without_carry =
+                                terms_without_carry(product->limit, per_word(&product->data[0])),
                             .finish = finish_of(builder, product, buffers)};
     if (builder->placed)
         plan_window_product(builder->pool, product, limits, &args);

@@ -23,8 +23,11 @@ static Job open_job(const GradientArguments *args, int index) {
     return job;
 }
 
+// For bytes. Tiles of one tap share them, and a job's taps come round in turn.
+typedef int32_t Starts[MOST_VECTORS * LANES];
+
 static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBlock *block,
-                        TileSums *sums, SumMode mode) {
+                        TileSums *sums, SumMode mode, Starts *starts) {
     const GradientArguments *args = job->args;
     const int32_t *input = args->input + job->group * args->input_group_stride + block->input;
     TileOperands operands = {.shape = {tile->runs, args->run_length, job->vectors},
@@ -38,6 +41,12 @@ static void add_to_tile(const Job *job, const ChannelTile *tile, const PixelBloc
             input + channel / DATA_BLOCK * args->input_block_stride + channel % DATA_BLOCK;
     }
     TermList list = block->by_tap[tile->tap];
+    if (args->bytes) {
+        int index = (int)(tile - job->tiles);
+        if (index < args->taps)
+            ON_TARGET(find_starts)(operands.vectors, job->vectors, list, starts[index]);
+        operands.starts = starts[index % args->taps];
+    }
     if (args->limbs.broadcast)
         sum_limbs(ON_TARGET(sum_channel_rows), &operands, args->limbs, list, mode, sums);
     else
@@ -124,14 +133,15 @@ static void run_task(void *context, int index, int thread) {
     const PixelBlock *last = args->blocks + (split + 1) * args->block_count / args->splits - 1;
     size_t sets = sum_sets(args->limbs);
     TileSums own[MOST_TILES_PER_TASK];
+    _Alignas(VecInt) Starts starts[MOST_TILES_PER_TASK];
     TileSums *sums = args->splits > 1 ? (TileSums *)args->partial_sums +
                                             (size_t)index * args->tiles_per_job * sets
                                       : own;
     for (const PixelBlock *block = first; block <= last; block++)
         for (int i = 0; i < job.tile_count; i++) {
             TileSums *tile_sums = args->block_count == 1 ? sums : sums + i * sets;
-            add_to_tile(&job, &job.tiles[i], block, tile_sums,
-                        block == first ? SUMS_SET : SUMS_ADD);
+            add_to_tile(&job, &job.tiles[i], block, tile_sums, block == first ? SUMS_SET : SUMS_ADD,
+                        starts);
             if (block == last && args->splits == 1)
                 store_tile(&job, &job.tiles[i], tile_sums, 1, 0);
         }

@@ -3,9 +3,41 @@
 
 enum { BLOCK_PIXELS = 512, TASKS_PER_THREAD = 8, FEWEST_TILES_PER_JOB = 9 };
 
-// Output pixels [first, first + count) of each of `pairs` pairs of samples.
+// A band of the input holds every row that its band of the output reads, the padding's included.
+Geometry banded_geometry(const Geometry *geometry, int bands) {
+    Geometry banded = *geometry;
+    WindowAxis *down = &banded.window.axis[AXIS_Y];
+    if (bands > 1) {
+        banded.samples *= bands;
+        banded.output.height = divide_up(geometry->output.height, bands);
+        down->pad = 0;
+        banded.input.height = window_input(*down, banded.output.height - 1, down->size - 1) + 1;
+    }
+    return banded;
+}
+
+// In rows of one tap. Copying a row of the input is taken to cost half of that.
+static double gradient_cost(Geometry geometry, int bands_per_word) {
+    WindowAxis down = geometry.window.axis[AXIS_Y];
+    double rows = geometry.input.height / 2.0;
+    for (int y = 0; y < geometry.output.height; y++)
+        for (int tap = 0; tap < down.size; tap++)
+            rows += (unsigned)window_input(down, y, tap) < (unsigned)geometry.input.height;
+    return rows * divide_up(geometry.samples, bands_per_word);
+}
+
+int choose_bands(const Geometry *geometry, int bands_per_word) {
+    if (geometry->samples % bands_per_word == 0)
+        return 1;
+    int bands = geometry->samples % PAIR ? bands_per_word : PAIR;
+    bool pays = gradient_cost(banded_geometry(geometry, bands), bands_per_word) <
+                gradient_cost(*geometry, bands_per_word);
+    return geometry->output.height >= bands && pays ? bands : 1;
+}
+
+// Output pixels [first, first + count) of each of `units`. A unit is the samples that share words.
 typedef struct {
-    int pairs, first, count;
+    int units, first, count;
 } Extent;
 
 static int32_t input_anchor(const Geometry *geometry, int pixel) {
@@ -27,10 +59,10 @@ static int list_tap_terms(const Product *product, Extent extent, int tap, Term *
             terms[count++] = (Term){(y * geometry->input.width + x) * DATA_BLOCK - anchor,
                                     (int32_t)(i * product->data[1].pixel_stride)};
     }
-    for (int i = count; i < count * extent.pairs; i++)
+    for (int i = count; i < count * extent.units; i++)
         terms[i] = (Term){terms[i - count].broadcast + (int32_t)product->data[0].sample_stride,
                           terms[i - count].vector + (int32_t)product->data[1].sample_stride};
-    return count * extent.pairs;
+    return count * extent.units;
 }
 
 // Most blocks have the same terms as the one before, and sharing them keeps them in cache.
@@ -49,26 +81,26 @@ static const TermList *list_terms(Pool *pool, const Product *product, Extent ext
     return by_tap;
 }
 
-// A block is several whole pairs of small images, or whole rows of one pair, or part of a row.
+// A block is several whole units of small images, or whole rows of one unit, or part of a row.
 static void plan_blocks(Pool *pool, const Product *product, GradientArguments *args) {
     const Geometry *geometry = &product->geometry;
-    int pairs = divide_up(geometry->samples, 2);
+    int units = divide_up(geometry->samples, per_word(&product->data[0]));
     int pixels = shape_pixels(geometry->output);
     int width = geometry->output.width;
-    int pairs_per_block = max_int(1, BLOCK_PIXELS / pixels);
+    int units_per_block = max_int(1, BLOCK_PIXELS / pixels);
     int length = width > BLOCK_PIXELS ? BLOCK_PIXELS : BLOCK_PIXELS / width * width;
     int parts = divide_up(pixels, length);
-    args->block_count = divide_up(pairs, pairs_per_block) * parts;
+    args->block_count = divide_up(units, units_per_block) * parts;
     PixelBlock *blocks = POOL_NEW(pool, PixelBlock, args->block_count);
     for (int i = 0; i < args->block_count; i++) {
-        int pair = i / parts * pairs_per_block;
-        Extent extent = {min_int(pairs_per_block, pairs - pair), i % parts * length, 0};
+        int unit = i / parts * units_per_block;
+        Extent extent = {min_int(units_per_block, units - unit), i % parts * length, 0};
         extent.count = min_int(length, pixels - extent.first);
         blocks[i].input =
-            (int32_t)(pair * product->data[0].sample_stride) + input_anchor(geometry, extent.first);
-        blocks[i].output = (int32_t)(pair * product->data[1].sample_stride +
+            (int32_t)(unit * product->data[0].sample_stride) + input_anchor(geometry, extent.first);
+        blocks[i].output = (int32_t)(unit * product->data[1].sample_stride +
                                      extent.first * product->data[1].pixel_stride);
-        blocks[i].by_tap = i >= parts && extent.pairs == pairs_per_block
+        blocks[i].by_tap = i >= parts && extent.units == units_per_block
                                ? blocks[i - parts].by_tap
                                : list_terms(pool, product, extent, i ? blocks[i - 1].by_tap : NULL);
     }
@@ -77,12 +109,12 @@ static void plan_blocks(Pool *pool, const Product *product, GradientArguments *a
 
 // Tiles have an even number of runs, and two of four are faster than six and two. Taps come
 // innermost because they read the same channels.
-static void plan_tiles(Pool *pool, int taps, GradientArguments *args) {
+static void plan_tiles(Pool *pool, GradientArguments *args) {
     ChannelTile *tiles = NULL;
     int runs = round_up(divide_up(args->group_inputs, args->run_length), 2);
     for (int done = 0, size; done < runs; done += size) {
         size = runs - done == TILE_RUNS + 2 ? 4 : min_int(TILE_RUNS, runs - done);
-        for (int tap = 0; tap < taps; tap++)
+        for (int tap = 0; tap < args->taps; tap++)
             *POOL_PUSH(pool, tiles, args->tile_count) =
                 (ChannelTile){tap, done * args->run_length, size};
     }
@@ -109,10 +141,14 @@ void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
     args->group_inputs = geometry->input.channels / geometry->groups;
     args->run_length = args->group_inputs > TILE_RUNS ? longest : 1;
     args->input_group_stride = product->data[0].group_stride;
-    args->input_block_stride = product->data[0].block_stride;
+    args->input_block_stride = product->data[0].packing.block_stride;
     args->output_group_stride = product->data[1].group_stride;
-    args->output_panel_stride = product->data[1].block_stride;
-    plan_blocks(pool, product, args);
-    plan_tiles(pool, window_taps(geometry->window), args);
+    args->output_panel_stride = product->data[1].packing.block_stride;
+    args->taps = window_taps(geometry->window);
+    args->bytes = per_word(&product->data[0]) == QUAD;
+    Product banded = *product;
+    banded.geometry = banded_geometry(geometry, product->data[0].packing.bands.count);
+    plan_blocks(pool, &banded, args);
+    plan_tiles(pool, args);
     divide_into_tasks(args);
 }

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     TileShape shape;
     const int32_t *runs[TILE_RUNS], *vectors;
+    const int32_t *starts; // null for int16; for bytes, from find_starts
 } TileOperands;
 
 typedef enum {
@@ -31,6 +32,10 @@ typedef void SumRows(const TileOperands *operands, TermList list, SumMode mode, 
 
 // A run's rows are consecutive pixels, of TILE_RUNS runs, or consecutive channels.
 SumRows ON_TARGET(sum_pixel_rows), ON_TARGET(sum_channel_rows);
+
+// What each column's sums must start from, to cancel the offset of the unsigned bytes. The sums may
+// wrap round on their way, which does no harm.
+void ON_TARGET(find_starts)(const int32_t *vectors, int count, TermList list, int32_t *starts);
 
 typedef int32_t SignedInts __attribute__((vector_size(sizeof(VecInt))));
 

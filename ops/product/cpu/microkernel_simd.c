@@ -1,12 +1,15 @@
-// Only add_pair_products differs between instruction sets. Tile shapes are constants by the time
-// they reach the loops, which then unroll and keep the low parts in registers.
+// Only add_pair_products and add_byte_products differ between instruction sets. Tile shapes are
+// constants by the time they reach the loops, which then unroll and keep the low parts in
+// registers.
 #include "ops/product/cpu/microkernel.h"
 
-// Each lane of `sum` gains the two products of a pair of int16 from `broadcast` and from `vector`.
-// Assembly keeps the compiler from copying the accumulators about. `shared` says that other
-// vectors use the same broadcast, which is then worth a register.
+// Each lane of `sum` gains the two products of a pair of int16 from `broadcast` and from `vector`,
+// or the four of unsigned and signed bytes. Assembly keeps the compiler from copying the
+// accumulators about. `shared` says that other vectors use the same broadcast, which is then worth
+// a register.
 #if defined(TARGET_AVX512)
 #define IN_VECTOR_REGISTER "+v"
+#define BYTE_PRODUCTS "vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(vector), "v"(broadcast)
 INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
     if (shared)
         __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(vector), "v"(ints(*broadcast)));
@@ -16,6 +19,7 @@ INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vec
 }
 #elif defined(TARGET_AVXVNNI)
 #define IN_VECTOR_REGISTER "+x"
+#define BYTE_PRODUCTS "%{vex%} vpdpbusd %1, %2, %0" : "+x"(sum) : "x"(vector), "x"(broadcast)
 INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vector, bool shared) {
     (void)shared;
     __asm__ volatile("%{vex%} vpdpwssd %2, %1, %0"
@@ -44,11 +48,23 @@ INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vec
 }
 #endif
 
+#ifdef BYTE_PRODUCTS
+enum { MULTIPLIES_BYTES = true };
+INLINE VecInt add_byte_products(VecInt sum, VecInt broadcast, VecInt vector) {
+    __asm__ volatile(BYTE_PRODUCTS);
+    return sum;
+}
+#else
+enum { MULTIPLIES_BYTES = false };
+#define add_byte_products(sum, broadcast, vector) (__builtin_trap(), (sum))
+#endif
+
 enum { CARRY_PHASES = 4 };
 
 typedef struct {
     int runs, run_length, vectors;
     int row_stride;
+    bool bytes;
 } FixedShape;
 
 INLINE int tile_sum_count(FixedShape shape) {
@@ -65,8 +81,9 @@ INLINE void add_term(FixedShape shape, const TileOperands *operands, Term term, 
         int row = i / shape.vectors;
         const int32_t *broadcast = operands->runs[row / shape.run_length] + term.broadcast +
                                    row % shape.run_length * shape.row_stride;
-        sums[i] =
-            add_pair_products(sums[i], broadcast, vectors[i % shape.vectors], shape.vectors > 1);
+        VecInt vector = vectors[i % shape.vectors];
+        sums[i] = shape.bytes ? add_byte_products(sums[i], ints(*broadcast), vector)
+                              : add_pair_products(sums[i], broadcast, vector, shape.vectors > 1);
     }
 }
 
@@ -107,9 +124,10 @@ INLINE void sum_tile(FixedShape shape, const TileOperands *given, TermList list,
     VecInt low[TILE_SUMS];
     UNROLLED
     for (int i = 0; i < tile_sum_count(shape); i++)
-        low[i] = ints(0);
+        low[i] =
+            shape.bytes ? ints_load(given->starts + i % shape.vectors * LANES, LANES) : ints(0);
     // Terms that do not fill a round of phases come first.
-    int leading = mode == SUMS_SET_LOW ? list.count : list.count % TERMS_PER_CARRY;
+    int leading = shape.bytes || mode == SUMS_SET_LOW ? list.count : list.count % TERMS_PER_CARRY;
     const Term *term = list.terms;
     for (; term < list.terms + leading; term++)
         add_term(shape, &operands, *term, low);
@@ -124,7 +142,7 @@ INLINE void sum_tile(FixedShape shape, const TileOperands *given, TermList list,
     } else if (mode == SUMS_SET) {
         carry(shape, low, sums, 0, 1, true);
     }
-    for (; term < list.terms + list.count; term += TERMS_PER_CARRY) {
+    for (; !shape.bytes && term < list.terms + list.count; term += TERMS_PER_CARRY) {
         add_phase(shape, &operands, term, low, sums, 0);
         add_phase(shape, &operands, term, low, sums, 1);
         add_phase(shape, &operands, term, low, sums, 2);
@@ -135,33 +153,63 @@ INLINE void sum_tile(FixedShape shape, const TileOperands *given, TermList list,
         sums->low[i] = low[i];
 }
 
-INLINE void sum_runs(int runs, int row_stride, const TileOperands *operands, TermList list,
-                     SumMode mode, TileSums *sums) {
+INLINE void sum_runs(int runs, int row_stride, bool bytes, const TileOperands *operands,
+                     TermList list, SumMode mode, TileSums *sums) {
+#define SUM_TILE(length, vectors)                                                                  \
+    sum_tile((FixedShape){runs, length, vectors, row_stride, bytes}, operands, list, mode, sums)
     if (operands->shape.run_length == MOST_VECTORS)
-        sum_tile((FixedShape){runs, MOST_VECTORS, 1, row_stride}, operands, list, mode, sums);
+        SUM_TILE(MOST_VECTORS, 1);
     else if (operands->shape.vectors == MOST_VECTORS)
-        sum_tile((FixedShape){runs, 1, MOST_VECTORS, row_stride}, operands, list, mode, sums);
+        SUM_TILE(1, MOST_VECTORS);
     else if (MOST_VECTORS == 2 || operands->shape.vectors == 1)
-        sum_tile((FixedShape){runs, 1, 1, row_stride}, operands, list, mode, sums);
+        SUM_TILE(1, 1);
     else if (operands->shape.vectors == 3)
-        sum_tile((FixedShape){runs, 1, 3, row_stride}, operands, list, mode, sums);
+        SUM_TILE(1, 3);
     else if (operands->shape.run_length == 2)
-        sum_tile((FixedShape){runs, 2, 2, row_stride}, operands, list, mode, sums);
+        SUM_TILE(2, 2);
     else
-        sum_tile((FixedShape){runs, 1, 2, row_stride}, operands, list, mode, sums);
+        SUM_TILE(1, 2);
 }
 
 void ON_TARGET(sum_pixel_rows)(const TileOperands *operands, TermList list, SumMode mode,
                                TileSums *sums) {
-    sum_runs(TILE_RUNS, DATA_BLOCK / 2, operands, list, mode, sums);
+    if (MULTIPLIES_BYTES && operands->starts)
+        sum_runs(TILE_RUNS, DATA_BLOCK / QUAD, true, operands, list, SUMS_SET_LOW, sums);
+    else
+        sum_runs(TILE_RUNS, DATA_BLOCK / PAIR, false, operands, list, mode, sums);
+}
+
+INLINE void sum_channel_runs(bool bytes, const TileOperands *operands, TermList list, SumMode mode,
+                             TileSums *sums) {
+    if (operands->shape.runs == TILE_RUNS)
+        sum_runs(TILE_RUNS, 1, bytes, operands, list, mode, sums);
+    else if (operands->shape.runs == 4)
+        sum_runs(4, 1, bytes, operands, list, mode, sums);
+    else
+        sum_runs(2, 1, bytes, operands, list, mode, sums);
 }
 
 void ON_TARGET(sum_channel_rows)(const TileOperands *operands, TermList list, SumMode mode,
                                  TileSums *sums) {
-    if (operands->shape.runs == TILE_RUNS)
-        sum_runs(TILE_RUNS, 1, operands, list, mode, sums);
-    else if (operands->shape.runs == 4)
-        sum_runs(4, 1, operands, list, mode, sums);
+    if (MULTIPLIES_BYTES && operands->starts)
+        sum_channel_runs(true, operands, list, mode, sums);
     else
-        sum_runs(2, 1, operands, list, mode, sums);
+        sum_channel_runs(false, operands, list, mode, sums);
+}
+
+// Several sums take turns, so that none waits for the instruction before it.
+void ON_TARGET(find_starts)(const int32_t *vectors, int count, TermList list, int32_t *starts) {
+    enum { TURNS = 4 };
+    for (int v = 0; v < count; v++, vectors += LANES) {
+        VecInt sums[TURNS] = {ints(0)};
+        for (int first = 0; first < list.count; first += TURNS) {
+            UNROLLED
+            for (int i = 0; i < TURNS; i++)
+                if (first + i < list.count)
+                    sums[i] =
+                        add_byte_products(sums[i], ints(UNSIGNED_OFFSET * 0x01010101U),
+                                          ints_load(vectors + list.terms[first + i].vector, LANES));
+        }
+        ints_store(starts + v * LANES, -(sums[0] + sums[1] + sums[2] + sums[3]), LANES);
+    }
 }

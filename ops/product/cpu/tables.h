@@ -1,21 +1,22 @@
 // The CPU engine: one microkernel, driven by tables that are made at plan time.
 //
 // A tile of sums has up to TILE_RUNS runs of a few rows each, and a few vectors of columns. Each
-// term multiplies a pair of int16, broadcast for each row, by a vector of pairs. The tables say
-// where each run and term lies, so strides, dilation, phases and padding cost the microkernel
-// nothing: a tap that falls in the padding is simply not listed.
+// term multiplies a word of two int16 or four bytes, broadcast for each row, by a vector of words.
+// The tables say where each run and term lies, so strides, dilation, phases and padding cost the
+// microkernel nothing: a tap that falls in the padding is simply not listed.
 //
-//   direct and transposed:  rows are pixels, columns are channels, and a pair is two channels
-//   weight gradient:        rows are input channels of one tap, and a pair is two samples
+//   direct and transposed:  rows are pixels, columns are channels, and a word holds channels
+//   weight gradient:        rows are input channels of one tap, and a word holds samples, or
+//                           bands of them where too few samples would leave it part empty
 //
-// Offsets count 32-bit words.
+// Offsets count words.
 #pragma once
 
+#include "ops/product/cpu/packing.h"
 #include "ops/product/engine.h"
 
 enum {
     TILE_RUNS = 6,
-    DATA_BLOCK = 16, // channels in a block of the operand that is broadcast
     // A sum is kept as high * 2^24 + low. Moving low's top byte to high in time means that neither
     // can overflow, whatever the data, and both convert to float exactly.
     CARRY_SHIFT = 24,
@@ -35,6 +36,7 @@ typedef struct {
 // What an instruction set's registers allow.
 typedef struct {
     int lanes, most_vectors;
+    bool multiplies_bytes;
 } TileLimits;
 
 // A tile has TILE_RUNS * most_vectors accumulators, so narrow panels make room for longer runs.
@@ -78,8 +80,10 @@ typedef struct {
 typedef struct {
     const int32_t *data, *weights;
     size_t data_group_stride, weight_group_stride, weight_panel_stride;
+    const PixelClass *classes;
     const PixelTile *tiles;
-    int tile_count, tiles_per_task, panels_per_task;
+    int32_t *starts; // for bytes: each class's TileOperands.starts, by group and panel
+    int class_count, tile_count, tiles_per_task, panels_per_task;
     Panels panels;
     HighLimbs limbs;
     int terms_without_carry; // the most that an int32 is sure to hold
@@ -104,7 +108,8 @@ typedef struct {
     const PixelBlock *blocks;
     const ChannelTile *tiles;
     int block_count, tile_count, tiles_per_job, splits;
-    int run_length, group_inputs;
+    int run_length, group_inputs, taps;
+    bool bytes;
     Panels panels;
     HighLimbs limbs;
     void *partial_sums; // if there is more than one split
@@ -119,6 +124,10 @@ INLINE int gradient_jobs(const GradientArguments *args) {
 // The table of terms grows with the square of the window, so a huge window is left to another
 // engine.
 bool window_tables_fit(const Product *product);
+
+// A weight gradient's geometry, with each sample cut into bands of rows that stand for samples.
+Geometry banded_geometry(const Geometry *geometry, int bands);
+int choose_bands(const Geometry *geometry, int bands_per_word);
 
 // These complete the arguments, given the panels.
 void plan_window_product(Pool *pool, const Product *product, TileLimits limits,

@@ -3,12 +3,21 @@
 
 typedef struct {
     const WindowArguments *args;
-    const int32_t *data, *weights;
+    const int32_t *data, *weights, *starts;
     const float *ranges;
     float *result;
     size_t groups, stride; // of the ranges, and of the result
     PanelColumns columns;
 } Panel;
+
+INLINE size_t panel_channels(const WindowArguments *args) {
+    return (size_t)args->panels.vectors * LANES;
+}
+
+// `panel` counts over all the groups.
+INLINE int32_t *starts_of_panel(const WindowArguments *args, int panel) {
+    return args->starts ? args->starts + panel_channels(args) * args->class_count * panel : NULL;
+}
 
 // Stores retire in order, so one that missed the cache would hold up the next tile's carries.
 INLINE void prefetch_result(const Panel *panel, const PixelTile *tile, int vectors) {
@@ -67,6 +76,9 @@ INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end,
         TileShape shape = {TILE_RUNS, pixels->run_length,
                            pixels->run_length > 1 ? panel.args->panels.vectors : vectors};
         TileOperands operands = {.shape = shape, .vectors = panel.weights};
+        if (panel.starts)
+            operands.starts =
+                panel.starts + (pixels - panel.args->classes) * panel_channels(panel.args);
         for (int i = 0; i < TILE_RUNS; i++)
             operands.runs[i] = panel.data + tile->runs[i].from;
         SumRows *sum_rows = ON_TARGET(sum_pixel_rows);
@@ -122,6 +134,7 @@ static void run_task(void *context, int index, int thread) {
         for (int i = first_panel; i < end_panel; i++) {
             panel.weights =
                 args->weights + group * args->weight_group_stride + i * args->weight_panel_stride;
+            panel.starts = starts_of_panel(args, group * args->panels.panels + i);
             panel.columns = open_panel(args->panels, &args->finish, group, i);
             panel.result = args->finish.result + panel.columns.first_channel;
             run_panel(&panel, args->tiles + tile,
@@ -129,11 +142,22 @@ static void run_task(void *context, int index, int thread) {
         }
 }
 
+static void find_class_starts(void *context, int index, int thread) {
+    (void)thread;
+    const WindowArguments *args = context;
+    ON_TARGET(find_starts)
+    (args->weights + index / args->class_count * args->weight_panel_stride, args->panels.vectors,
+     args->classes[index % args->class_count].terms, args->starts + index * panel_channels(args));
+}
+
 KernelFunction ON_TARGET(window_product);
 
 void ON_TARGET(window_product)(const Launch *launch, void *queue) {
     (void)queue;
     const WindowArguments *args = launch->arguments;
+    if (args->starts)
+        run_tasks(args->panels.groups * args->panels.panels * args->class_count, find_class_starts,
+                  launch->arguments);
     run_tasks(args->panels.groups * divide_up(args->panels.panels, args->panels_per_task) *
                   divide_up(args->tile_count, args->tiles_per_task),
               run_task, launch->arguments);

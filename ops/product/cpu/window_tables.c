@@ -72,12 +72,15 @@ static double taps_over_spans(const Axis *axis) {
     return taps;
 }
 
+static int words_of_k(const Product *product) {
+    return product->weights.padded_k / product->weights.packing.k_per_word;
+}
+
 bool window_tables_fit(const Product *product) {
     Pool pool = {0};
     Axis down = find_spans(&pool, product, AXIS_Y);
     Axis across = find_spans(&pool, product, AXIS_X);
-    double terms =
-        taps_over_spans(&down) * taps_over_spans(&across) * product->weights.padded_k / 2;
+    double terms = taps_over_spans(&down) * taps_over_spans(&across) * words_of_k(product);
     pool_release(&pool);
     return terms < MOST_TABLE_TERMS;
 }
@@ -87,7 +90,7 @@ static TermList list_terms(Pool *pool, const Product *product, const Axis axes[2
     const WeightLayout *weights = &product->weights;
     const Axis *down = &axes[AXIS_Y];
     const Axis *across = &axes[AXIS_X];
-    // One term for each tap, then those repeated for each pair of channels.
+    // One term for each tap, then those repeated for each word of channels.
     Term *taps = allocate(window_taps(product->geometry.window), sizeof *taps);
     int tap_count = 0;
     for (int row = 0; row < down->window.size; row++)
@@ -96,17 +99,17 @@ static TermList list_terms(Pool *pool, const Product *product, const Axis axes[2
                         reach(across, x, column) - anchor(across, x);
             int tap = row * across->window.size + column;
             if (reach(across, x, column) >= 0)
-                taps[tap_count++] = (Term){pixel * (DATA_BLOCK / 2),
-                                           (int32_t)(weight_k_index(weights, tap, 0) / 2)};
+                taps[tap_count++] = (Term){pixel * (int32_t)data->pixel_stride,
+                                           (int32_t)weight_k_word(weights, tap, 0)};
         }
-    Term *terms = POOL_NEW(pool, Term, (size_t)tap_count * (weights->padded_k / 2));
+    Term *terms = POOL_NEW(pool, Term, (size_t)tap_count * words_of_k(product));
     int count = 0;
     for (int block = 0; block < weights->padded_k; block += DATA_BLOCK)
         for (const Term *tap = taps; tap < taps + tap_count; tap++)
-            for (int k = block; k < min_int(block + DATA_BLOCK, weights->padded_k); k += 2)
-                terms[count++] =
-                    (Term){tap->broadcast + (int32_t)(data_channel_index(data, 0, k) / 2),
-                           tap->vector + (int32_t)(weight_k_index(weights, 0, k) / 2)};
+            for (int k = block; k < min_int(block + DATA_BLOCK, weights->padded_k);
+                 k += per_word(data))
+                terms[count++] = (Term){tap->broadcast + (int32_t)data_word(data, 0, k),
+                                        tap->vector + (int32_t)weight_k_word(weights, 0, k)};
     free(taps);
     return (TermList){terms, count};
 }
@@ -133,11 +136,13 @@ static void close_tile(OpenTile *open, PixelTile *tiles, int *count) {
 
 // Goes through the result in order, with one tile open for each class, so that tiles are full and
 // neighbours in the list are neighbours in memory. Returns the count.
-static int fill_tiles(const Axis axes[2], int samples, OpenTile *open, PixelTile *tiles) {
+static int fill_tiles(const Product *product, const Axis axes[2], OpenTile *open,
+                      PixelTile *tiles) {
+    int pixel_words = (int)product->data[0].pixel_stride;
     const Axis *down = &axes[AXIS_Y];
     const Axis *across = &axes[AXIS_X];
     int count = 0;
-    for (int line = 0; line < samples * down->to_length; line++) {
+    for (int line = 0; line < product->geometry.samples * down->to_length; line++) {
         int sample = line / down->to_length;
         int y = line % down->to_length;
         int from_line = sample * down->from_length + anchor(down, y);
@@ -148,7 +153,7 @@ static int fill_tiles(const Axis axes[2], int samples, OpenTile *open, PixelTile
             for (int done = 0; done < span.count; done += length) {
                 int x = span.first + done * across->step;
                 tile->tile.runs[tile->filled++] = (PixelRun){
-                    (from_line * across->from_length + anchor(across, x)) * (DATA_BLOCK / 2),
+                    (from_line * across->from_length + anchor(across, x)) * pixel_words,
                     line * across->to_length + x, sample, min_int(length, span.count - done)};
                 if (tile->filled == TILE_RUNS)
                     close_tile(tile, tiles, &count);
@@ -162,7 +167,7 @@ static int fill_tiles(const Axis axes[2], int samples, OpenTile *open, PixelTile
 }
 
 static void divide_into_tasks(const Product *product, WindowArguments *args) {
-    size_t panel_bytes = product->weights.panel_stride * sizeof(int16_t);
+    size_t panel_bytes = product->weights.packing.panel_stride * sizeof(int32_t);
     int panels = args->panels.panels;
     int wanted = threads_in_use() * TASKS_PER_THREAD;
     int together = (int)min_size(max_size(SHARED_PANEL_BYTES / panel_bytes, 1), panels);
@@ -170,7 +175,7 @@ static void divide_into_tasks(const Product *product, WindowArguments *args) {
         min_int(together, divide_up(panels, divide_up(wanted, max_int(1, args->tile_count))));
     args->panels_per_task = divide_up(panels, divide_up(panels, together));
     int columns = args->panels.groups * divide_up(panels, args->panels_per_task);
-    int terms = window_taps(product->geometry.window) * product->weights.padded_k / 2;
+    int terms = window_taps(product->geometry.window) * words_of_k(product);
     args->tiles_per_task =
         max_int(divide_up(args->tile_count, divide_up(wanted, columns)),
                 FEWEST_TERMS_PER_TASK / args->panels_per_task / (terms + EPILOGUE_IN_TERMS));
@@ -198,10 +203,16 @@ void plan_window_product(Pool *pool, const Product *product, TileLimits limits,
     }
     PixelTile *tiles = POOL_NEW(pool, PixelTile, tile_count);
     args->tiles = tiles;
-    args->tile_count = fill_tiles(axes, product->geometry.samples, open, tiles);
-    args->data_group_stride = product->data[0].group_stride / 2;
-    args->weight_group_stride = product->weights.group_stride / 2;
-    args->weight_panel_stride = product->weights.panel_stride / 2;
+    args->tile_count = fill_tiles(product, axes, open, tiles);
+    args->classes = classes;
+    args->class_count = class_count;
+    args->data_group_stride = product->data[0].group_stride;
+    args->weight_group_stride = product->weights.group_stride;
+    args->weight_panel_stride = product->weights.packing.panel_stride;
+    if (product->data[0].packing.unsigned_bytes)
+        args->starts =
+            POOL_NEW(pool, int32_t,
+                     (size_t)class_count * product->geometry.groups * product->weights.padded_m);
     divide_into_tasks(product, args);
     pool_release(&scratch);
 }
