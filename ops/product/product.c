@@ -194,13 +194,14 @@ static void round_operand(Builder *builder, const Operand *operand, Copy by_samp
     }
 }
 
-// One pass can make both copies if it visits each pixel exactly once.
+// One pass can make both copies if their integers are alike and it visits each pixel exactly once.
 static bool made_together(Copy by_sample, Copy by_channel, int pixels) {
-    Bands bands = by_channel.layout.packing.bands;
+    DataPacking packing = by_channel.layout.packing;
+    Bands bands = packing.bands;
     bool exactly_once = bands.count <= 1 || (bands.lead == 0 && bands.pixels == bands.step &&
                                              bands.count * bands.step >= pixels);
     return !by_sample.kernel || !by_channel.kernel ||
-           (by_sample.kernel == by_channel.kernel && exactly_once);
+           (by_sample.layout.packing.channels_per_word == packing.bands_per_word && exactly_once);
 }
 
 // Finishes a direct or transposed product whose operands are rounded.

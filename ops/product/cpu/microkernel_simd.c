@@ -49,13 +49,11 @@ INLINE VecInt add_pair_products(VecInt sum, const int32_t *broadcast, VecInt vec
 #endif
 
 #ifdef BYTE_PRODUCTS
-enum { MULTIPLIES_BYTES = true };
 INLINE VecInt add_byte_products(VecInt sum, VecInt broadcast, VecInt vector) {
     __asm__ volatile(BYTE_PRODUCTS);
     return sum;
 }
 #else
-enum { MULTIPLIES_BYTES = false };
 #define add_byte_products(sum, broadcast, vector) (__builtin_trap(), (sum))
 #endif
 

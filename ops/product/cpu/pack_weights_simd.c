@@ -73,7 +73,7 @@ INLINE void pack_any_square(const RoundWeightArguments *args, Square square) {
     if (packing->high_limb) {
         for (int limb = LIMB_LOW; limb <= LIMB_HIGH; limb++, square.to += packing->high_limb)
             pack_square(args, square, args->transposed, PAIR, (Limb)limb);
-    } else if (packing->k_per_word == QUAD) {
+    } else if (MULTIPLIES_BYTES && packing->k_per_word == QUAD) {
         if (whole)
             pack_whole_square(args, square, QUAD);
         else

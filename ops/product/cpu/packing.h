@@ -13,6 +13,12 @@ enum {
     LIMB_SHIFT = 10,
 };
 
+#if defined(TARGET_AVX512) || defined(TARGET_AVXVNNI)
+enum { MULTIPLIES_BYTES = true };
+#else
+enum { MULTIPLIES_BYTES = false };
+#endif
+
 INLINE int per_word(const DataLayout *layout) {
     return layout->packing.channels_per_word * layout->packing.bands_per_word;
 }
@@ -51,5 +57,5 @@ INLINE VecInt take_limb(VecInt value, Limb limb) {
 // An integer in its place in a word of `count`, with zeros around it.
 INLINE VecInt in_word(VecInt value, int place, int count) {
     int bits = 32 / count;
-    return (value & ints((1U << bits) - 1)) << (place * bits);
+    return (place + 1 < count ? value & ints((1U << bits) - 1) : value) << (place * bits);
 }
