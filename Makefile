@@ -22,7 +22,7 @@ override EXACT_FLAGS := -ffp-contract=off -fno-fast-math -ffp-contract=off -fno-
 INCLUDES := -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 C_FLAGS = -std=c11 -pthread $(INCLUDES) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	$(CPPFLAGS) $(CFLAGS) $(EXACT_FLAGS)
-LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -pthread
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl -lm -pthread
 
 find = $(sort $(shell find $(1) -type f -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))

@@ -18,20 +18,13 @@ static void report_outputs(Builder *builder, Step *step, Value *output) {
 
 // Every process learns the whole batch's losses, and the others' faults and digests.
 static void share_reports(Builder *builder, Step *step, Node *nodes) {
-    step->reports = builder->step_report;
-    if (!batch_is_shared(builder))
-        return;
     builder->layer = "report";
     for (Node *node = nodes + FIRST_OP_LAYER; node < nodes + step->graph->layer_count; node++)
         if (node->loss_terms.buffer)
             node->loss_terms =
                 gather_batch(builder, node->loss_terms, node->layer->op->loss_terms, REGION_REPORT);
-    int count = builder->processes.count;
-    step->reports = new_buffer(builder, REGION_REPORT, count * sizeof(StepReport));
-    Transfer transfer =
-        transfer_start(builder, EXCHANGE_GATHER, count, sizeof(StepReport) / sizeof(uint32_t),
-                       builder->step_report, step->reports);
-    transfer_await(builder, &transfer);
+    step->reports = gather_table(builder, builder->step_report, builder->processes.count,
+                                 sizeof(StepReport) / sizeof(float), REGION_REPORT);
 }
 
 // The layer's tensor moves from the feed to the arena.

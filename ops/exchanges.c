@@ -25,12 +25,11 @@ void transfer_await(Builder *builder, const Transfer *transfer) {
     emit_entry(builder, &await_exchange, transfer);
 }
 
-Ref gather_batch(Builder *builder, Ref own, size_t floats, Region region) {
+Ref gather_table(Builder *builder, Ref own, int rows, size_t floats, Region region) {
     if (!batch_is_shared(builder))
         return own;
-    Ref all = new_buffer(builder, region, whole_batch(builder) * floats * sizeof(float));
-    Transfer transfer =
-        transfer_start(builder, EXCHANGE_GATHER, whole_batch(builder), floats, own, all);
+    Ref all = new_buffer(builder, region, rows * floats * sizeof(float));
+    Transfer transfer = transfer_start(builder, EXCHANGE_GATHER, rows, floats, own, all);
     transfer_await(builder, &transfer);
     return all;
 }

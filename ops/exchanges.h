@@ -11,9 +11,14 @@ static inline int whole_batch(const Builder *builder) {
     return builder->batch + builder->samples_elsewhere;
 }
 
-// From `floats` for each of this process's samples, the same for each of the whole batch's. A new
-// table goes in `region`.
-Ref gather_batch(Builder *builder, Ref own, size_t floats, Region region);
+// From this process's share of a table's `rows`, each of `floats`, the whole table. A new one goes
+// in `region`.
+Ref gather_table(Builder *builder, Ref own, int rows, size_t floats, Region region);
+
+// The same with a row for each sample.
+static inline Ref gather_batch(Builder *builder, Ref own, size_t floats, Region region) {
+    return gather_table(builder, own, whole_batch(builder), floats, region);
+}
 
 // The same for a one-piece value. The result has whole_batch samples, and no bounds.
 Value *gather_value(Builder *builder, Value *value);

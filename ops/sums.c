@@ -27,14 +27,29 @@ void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int cha
     sum_slots(builder, last.matrix, grid_of(samples, last.rows, channels), into, (Ref){0});
 }
 
+// If every share is a whole number of subtrees, only their sums need to travel.
+static LastSlot sum_over_processes(Builder *builder, Ref by_sample, int channels) {
+    int own = builder->batch;
+    int subtree = whole_batch(builder) % builder->processes.count ? 1 : own & -own;
+    Ref sums = by_sample;
+    if (subtree > 1) {
+        sums = new_floats(builder, (size_t)(own / subtree) * channels);
+        sum_rows(builder, stored_at(by_sample, channels), own / subtree, subtree, channels, sums);
+    }
+    int rows = whole_batch(builder) / subtree;
+    Ref all = gather_table(builder, sums, rows, channels, REGION_ARENA);
+    return sum_to_slot(builder, stored_at(all, channels), 1, rows, channels);
+}
+
 LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int rows,
                            int channels) {
     // With a power of two of rows, each sample is a subtree of one tree over the whole batch.
     if (rows & (rows - 1) || batch_is_shared(builder)) {
         Ref by_sample = new_floats(builder, (size_t)samples * channels);
         sum_rows(builder, matrices, samples, rows, channels, by_sample);
-        matrices = stored_at(gather_batch(builder, by_sample, channels, REGION_ARENA), channels);
-        samples += builder->samples_elsewhere;
+        if (batch_is_shared(builder))
+            return sum_over_processes(builder, by_sample, channels);
+        matrices = stored_at(by_sample, channels);
         rows = 1;
     }
     return sum_to_slot(builder, matrices, 1, samples * rows, channels);

@@ -10,7 +10,7 @@ set -eu
 libraries="libc6-dev libjansson-dev libjpeg-dev libpng-dev librandom123-dev libssl-dev libtiff-dev
            libzip-dev zlib1g-dev"
 packages="gcc make pkg-config $libraries"
-test_packages="check g++"
+test_packages="check g++ iproute2 openmpi-bin"
 lint_packages="clang-format clang-tidy python3 python3-venv"
 matrix_packages="clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 

@@ -61,10 +61,11 @@ MPI_TEST(the_cuda_sources_and_the_cpu_share_every_op, COUNT_OF(selftest_runs)) {
 }
 
 // Features are normalised by rows in one process, and sums over more than 128 samples take a second
-// level.
-MPI_TEST(a_large_batch_of_features, 1) {
+// level. Equal shares of 88 are summed in eights before they travel.
+MPI_TEST(a_large_batch_of_features, 2) {
     test_text_file("m.cfg", edited(tiny_classifier, "relu\n", "batchnorm\nrelu\n"));
-    assert_three_devices_agree("m.cfg train.batch=263 train.steps=2 data.size=8");
+    assert_three_devices_agree(
+        pool_format(test_pool(), "m.cfg train.batch=%d train.steps=2 data.size=8", 263 + _i));
 }
 
 MPI_TEST(every_gpu_engine_hands_over_its_sums, 1) {
