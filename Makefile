@@ -1,6 +1,7 @@
 # make        builds ./dettrain, with the CUDA back end if nvcc is found
 # make test   builds and runs the tests
 # make lint   checks formatting and runs the static analysers
+# matrix.mk has further checks, and package.mk has make install and make dist.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -73,6 +74,7 @@ test: $(BUILD)/run-tests $(BUILD)/dettrain
 
 include lint.mk
 include matrix.mk
+include package.mk
 
 clean:
 	rm -rf $(BUILD) dettrain
