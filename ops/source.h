@@ -126,6 +126,14 @@ INLINE Vec read_row(const Reader *reader, size_t row) { return read_rows(reader,
         (reader).form = (fixed_form);                                                              \
         statement;                                                                                 \
     } else
+#define IF_FORMS(first, first_form, second, second_form, statement)                                \
+    if (SPECIALIZES_LOOPS && (first).lanes == LANES && (second).lanes == LANES &&                  \
+        (first).form == (first_form) && (second).form == (second_form)) {                          \
+        (first).lanes = (second).lanes = LANES;                                                    \
+        (first).form = (first_form);                                                               \
+        (second).form = (second_form);                                                             \
+        statement;                                                                                 \
+    } else
 #define IF_ACTIVATION(reader, statement)                                                           \
     IF_FORM(reader, 0, statement)                                                                  \
     IF_FORM(reader, HAS_RELU, statement)                                                           \

@@ -100,7 +100,7 @@ REPEATED_TEST(zero_and_subnormal_operands_do_no_harm, 2 * PARTS) {
 
 // All operands are as large as they can be and every term has one sign, so that a narrow
 // accumulator overflows and a float one drifts. One term more or less would move a sum by 5e-6.
-REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 4) {
+REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 6) {
     enum { TERMS = 200000 };
     const struct {
         const char *model, *field;
@@ -111,6 +111,11 @@ REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 4) {
         {"y = dense units=200000 bias=no", "input.gradient", 2, features(2)},
         {"y = conv filters=2 size=1 bias=no", "y.weight.gradient", 4, {2, 200, 250, 2}},
         {"y = conv filters=2 size=1 groups=2 bias=no", "y.weight.gradient", 4, {2, 200, 250, 2}},
+        {"y = conv filters=2 size=3 groups=2 pad=0", "y.weight.gradient", 4, {2, 202, 252, 2}},
+        {"y = conv filters=2 size=3 groups=2 pad=0 stride=1x2",
+         "y.weight.gradient",
+         4,
+         {2, 202, 501, 2}},
     };
     Trial *trial = open_product(sums[_i].model, sums[_i].batch, sums[_i].input);
     for (size_t i = 0; i < trial_size(trial, trial->graph->layers[INPUT_LAYER]); i++)

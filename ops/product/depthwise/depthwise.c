@@ -13,10 +13,14 @@ enum {
     GPU_RUN_PIXELS = 32,
 };
 
-static int lines_in_run(const Builder *builder, const Geometry *geometry) {
+static int lines_in_run(const Builder *builder, Shape shape) {
     int pixels = builder->device->target == ON_CUDA ? GPU_RUN_PIXELS : CPU_RUN_PIXELS;
-    return max_int(divide_up(pixels, geometry->output.width),
-                   divide_up(geometry->samples * geometry->output.height, MOST_RUNS));
+    return max_int(divide_up(pixels, shape.width),
+                   divide_up(builder->batch * shape.height, MOST_RUNS));
+}
+
+static bool runs_fit(const Builder *builder, Shape shape) {
+    return (int64_t)lines_in_run(builder, shape) * shape.width <= MOST_RUN_PIXELS;
 }
 
 // The portable target keeps to the general kernels, as the reference for these.
@@ -25,8 +29,7 @@ bool suits_depthwise(const Builder *builder, const Geometry *geometry) {
            geometry->groups == geometry->input.channels &&
            geometry->groups == geometry->output.channels &&
            integer_limit(builder->bits) <= DEPTHWISE_LIMIT &&
-           window_taps(geometry->window) <= MOST_TAPS &&
-           (int64_t)lines_in_run(builder, geometry) * geometry->output.width <= MOST_RUN_PIXELS;
+           window_taps(geometry->window) <= MOST_TAPS && runs_fit(builder, geometry->output);
 }
 
 // A tensor as an operand. The ranges and the copy by sample, or those by channel, may be absent.
@@ -88,6 +91,14 @@ static Reach reach_of(const Geometry *geometry, ProductKind kind, int axis) {
     return (Reach){window.size, length, 1, -window.dilation, window.pad, divisor_of(window.stride)};
 }
 
+static Pace pace_of(const Geometry *geometry, ProductKind kind) {
+    WindowAxis across = geometry->window.axis[AXIS_X];
+    if (geometry->window.axis[AXIS_Y].size != 3 || across.size != 3 || across.dilation > 1 ||
+        across.stride > 2)
+        return PACE_OTHER;
+    return across.stride == 1 ? PACE_ONE : kind == PRODUCT_DIRECT ? PACE_TWO : PACE_HALF;
+}
+
 static Value *multiply(Builder *builder, const Products *products, ProductKind kind,
                        const Operand *operand) {
     const Geometry *geometry = &products->geometry;
@@ -99,7 +110,8 @@ static Value *multiply(Builder *builder, const Products *products, ProductKind k
                               .result = result->pieces->values.base.ref};
     EMIT(builder, depthwise_product, grid_over(builder, shape), DepthwiseArguments,
          .reach = {reach_of(geometry, kind, AXIS_Y), reach_of(geometry, kind, AXIS_X)},
-         .width = divisor_of(shape.width), .samples = geometry->samples, .channels = shape.channels,
+         .pace = pace_of(geometry, kind), .width = divisor_of(shape.width),
+         .samples = geometry->samples, .channels = shape.channels,
          .data = reads(builder, operand->by_sample),
          .weights = reads(builder, products->backward_weights),
          .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers),
@@ -130,22 +142,46 @@ Value *depthwise_forward(Builder *builder, Products *products, Value *input) {
     return multiply(builder, products, products->forward, &operand);
 }
 
+static bool suits_sweep(const Builder *builder, const Products *products) {
+    const Geometry *geometry = &products->geometry;
+    return builder->device->target != ON_CUDA && products->forward == PRODUCT_DIRECT &&
+           pace_of(geometry, PRODUCT_TRANSPOSED) != PACE_OTHER &&
+           runs_fit(builder, geometry->input);
+}
+
+static Launch *sweep_sums(Builder *builder, DepthwiseGradientArguments gradient,
+                          const Operand *input) {
+    const Geometry *geometry = &gradient.geometry;
+    Grid grid = grid_of(1, geometry->samples * shape_pixels(geometry->input), geometry->groups);
+    grid.slot_rows = gradient.run_lines * geometry->input.width;
+    return EMIT(builder, depthwise_sweep_sums, grid, DepthwiseSweepArguments, .gradient = gradient,
+                .reach = {reach_of(geometry, PRODUCT_TRANSPOSED, AXIS_Y),
+                          reach_of(geometry, PRODUCT_TRANSPOSED, AXIS_X)},
+                .pace = pace_of(geometry, PRODUCT_TRANSPOSED),
+                .input = source_of(builder, input->value),
+                .ranges = reads(builder, input->channel_ranges),
+                .limit = (float)integer_limit(builder->bits));
+}
+
 // `input` and `output` are the convolution's, so a deconv has them the other way round.
 static void weight_gradient(Builder *builder, const Products *products, const Operand *input,
                             const Operand *output) {
     const Geometry *geometry = &products->geometry;
+    bool swept = suits_sweep(builder, products);
+    Shape cut = swept ? geometry->input : geometry->output;
     DepthwiseGradientArguments arguments = {.geometry = *geometry,
                                             .stride =
                                                 divisor_of(geometry->window.axis[AXIS_X].stride),
-                                            .run_lines = lines_in_run(builder, geometry)};
-    arguments.runs = divide_up(geometry->samples * geometry->output.height, arguments.run_lines);
+                                            .run_lines = lines_in_run(builder, cut)};
+    arguments.runs = divide_up(geometry->samples * cut.height, arguments.run_lines);
     Grid grid = grid_of(arguments.runs, window_taps(geometry->window), geometry->groups);
     Ref sums = new_floats(builder, (size_t)grid.samples * grid.rows * 2 * grid.channels);
     arguments.input = reads(builder, input->by_channel);
     arguments.output = reads(builder, output->by_channel);
     arguments.sums = writes(builder, sums);
-    emit(builder, &depthwise_run_sums, grid, &arguments, sizeof arguments)->operations =
-        product_operations(geometry);
+    Launch *launch = swept ? sweep_sums(builder, arguments, input)
+                           : emit(builder, &depthwise_run_sums, grid, &arguments, sizeof arguments);
+    launch->operations = product_operations(geometry);
 
     reads(builder, sums);
     ProductBuffers buffers = {.row_ranges = input->channel_ranges,
@@ -178,11 +214,12 @@ Value *depthwise_backward(Builder *builder, const Products *products, Value *inp
     }
     round_operand(builder, &operand);
     if (trained) {
-        Operand kept = {.value = input,
-                        .channel_ranges = products->input_ranges,
-                        .by_channel = new_copy(builder, input->shape)};
+        Operand kept = {.value = input, .channel_ranges = products->input_ranges};
         builder->stream = STREAM_SIDE;
-        round_operand(builder, &kept);
+        if (!suits_sweep(builder, products)) {
+            kept.by_channel = new_copy(builder, input->shape);
+            round_operand(builder, &kept);
+        }
         weight_gradient(builder, products, direct ? &kept : &operand, direct ? &operand : &kept);
         builder->stream = STREAM_MAIN;
     }

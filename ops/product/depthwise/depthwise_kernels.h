@@ -50,9 +50,23 @@ typedef struct {
     Divisor divisor;
 } Reach;
 
+// Negative if the tap brings nothing.
+INLINE int reached(Reach reach, bool divided, int position, int tap) {
+    int place = position * reach.per_position + tap * reach.per_tap + reach.start;
+    if (divided) {
+        int whole = quotient(max_int(0, place), reach.divisor);
+        place = whole * reach.divisor.value == place ? whole : -1;
+    }
+    return place < reach.length ? place : -1;
+}
+
+// How many columns a 3 x 3 window with adjacent columns moves for each position of the result.
+typedef enum { PACE_OTHER, PACE_HALF, PACE_ONE, PACE_TWO } Pace;
+
 // The grid is the result's.
 typedef struct {
     Reach reach[2];
+    Pace pace;
     Divisor width;
     int samples, channels;
     const int16_t *data;
@@ -72,8 +86,20 @@ typedef struct {
     Finish finish;
 } DepthwiseGradientArguments;
 
+// For a CPU and a convolution with a pace, depthwise_sweep_sums takes the place of
+// depthwise_run_sums and of the input's integer copy. Its runs are lines of the input, and its grid
+// is the batch's input pixels, with a run in each slot.
+typedef struct {
+    DepthwiseGradientArguments gradient;
+    Reach reach[2]; // of the transposed product
+    Pace pace;
+    Source input;
+    const float *ranges; // the input's, by channel
+    float limit;
+} DepthwiseSweepArguments;
+
 extern const Kernel depthwise_weights, depthwise_ranges, depthwise_round, depthwise_product,
-    depthwise_run_sums, depthwise_weight_gradient;
+    depthwise_run_sums, depthwise_sweep_sums, depthwise_weight_gradient;
 
 // The element of row 0.
 INLINE size_t depthwise_index(size_t block_rows, int channel) {
