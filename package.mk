@@ -26,7 +26,7 @@ dist-source:
 	tools/package/archive.sh source $(SOURCE_ARCHIVE)
 
 dist-binary: dettrain
-	tools/package/archive.sh binary $(BINARY_ARCHIVE) $(if $(CUDA_OBJECTS),cuda)
+	tools/package/archive.sh binary $(BINARY_ARCHIVE) $(if $(CUDA_OBJECTS),$(NVCC))
 
 binary-check: dist-binary
 	tools/package/check.sh $(BINARY_ARCHIVE)

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# archive.sh source|binary NAME.tar.gz [cuda], from the top of the source tree. The same files give the
-# same bytes.
+# archive.sh source|binary NAME.tar.gz [NVCC], from the top of the source tree. The same files give the
+# same bytes. NVCC is given if the program has the CUDA back end.
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
 export LC_ALL=C
-kind=$1 archive=$2 with_cuda=${3:-}
+kind=$1 archive=$2 nvcc=${3:-}
 name=$(basename "$archive" .tar.gz)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -59,10 +59,19 @@ stage_licences() {
         echo
         # shellcheck disable=SC2016
         dpkg-query --show --showformat='${Package;-20} ${source:Package}=${source:Version}\n' "$@"
-        [[ -z $with_cuda ]] || printf '\n%s\n%s\n' \
-            "The program includes NVIDIA's CUDA runtime, under the licence of the CUDA Toolkit:" \
-            "https://docs.nvidia.com/cuda/eula/"
     } >"$folder/README.txt"
+    [[ -z $nvcc ]] || stage_cuda_licence "$folder"
+}
+
+# Not every packaging of the toolkit has the text.
+stage_cuda_licence() {
+    local toolkit file
+    toolkit=$(dirname "$(realpath "$(command -v "$nvcc")")")/..
+    printf '\n%s\n%s\n' "The program includes NVIDIA's CUDA runtime, under the CUDA Toolkit's licence:" \
+        "https://docs.nvidia.com/cuda/eula/" >>"$1/README.txt"
+    for file in "$toolkit"/EULA.txt "$toolkit"/*/nvidia_cuda_runtime*/licenses/License.txt; do
+        [[ ! -f $file ]] || cp "$file" "$1/cuda-runtime.txt"
+    done
 }
 
 # launcher.sh says what the two folders of libraries are for.
