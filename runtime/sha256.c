@@ -2,8 +2,23 @@
 
 #include "runtime/memory.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <stdio.h>
+
+static void *reallocate_or_exit(void *memory, size_t bytes, const char *file, int line) {
+    (void)file, (void)line;
+    return reallocate(memory, 1, bytes);
+}
+
+static void *allocate_or_exit(size_t bytes, const char *file, int line) {
+    return reallocate_or_exit(NULL, bytes, file, line);
+}
+
+// OpenSSL 3.0 crashes if certain allocations fail while it starts up.
+__attribute__((constructor)) static void install_allocator(void) {
+    CRYPTO_set_mem_functions(allocate_or_exit, reallocate_or_exit, NULL);
+}
 
 // With a built-in digest, OpenSSL fails only for lack of memory.
 static void require(int succeeded, Sha256Stream *stream) { allocated(succeeded ? stream : NULL); }

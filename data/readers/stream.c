@@ -14,14 +14,24 @@ bool stream_open(ByteStream *stream, const char *path, Error *error) {
     return stream->file || fail_input(error, "%s: %s", path, strerror(errno));
 }
 
+static const char *cause_of(zip_error_t *problem) {
+    if (zip_error_code_zip(problem) == ZIP_ER_MEMORY ||
+        (zip_error_code_zip(problem) == ZIP_ER_ZLIB &&
+         zip_error_code_system(problem) == Z_MEM_ERROR))
+        out_of_memory();
+    return zip_error_strerror(problem);
+}
+
 static zip_t *open_archive(const char *path, Error *error) {
     int code = 0;
+    errno = 0;
     zip_t *archive = zip_open(path, ZIP_RDONLY, &code);
     if (!archive) {
+        // libzip takes a directory that it failed to read for no directory.
+        code = errno == ENOMEM ? ZIP_ER_MEMORY : errno == EIO ? ZIP_ER_READ : code;
         zip_error_t cause;
         zip_error_init_with_code(&cause, code);
-        fail_input(error, "%s: cannot be read as an .npz archive: %s", path,
-                   zip_error_strerror(&cause));
+        fail_input(error, "%s: cannot be read as an .npz archive: %s", path, cause_of(&cause));
         zip_error_fini(&cause);
     }
     return archive;
@@ -34,8 +44,8 @@ const char **archive_arrays(Pool *pool, const char *path, int *count, Error *err
     const char **names = NULL;
     *count = 0;
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
-        const char *name = zip_get_name(archive, i, 0);
-        const char *dot = name ? strrchr(name, '.') : NULL;
+        const char *name = allocated((void *)zip_get_name(archive, i, 0));
+        const char *dot = strrchr(name, '.');
         if (dot && strcmp(dot, ".npy") == 0)
             *POOL_PUSH(pool, names, *count) = pool_format(pool, "%.*s", (int)(dot - name), name);
     }
@@ -53,7 +63,7 @@ bool stream_open_member(ByteStream *stream, Pool *pool, const char *path, const 
         return false;
     stream->member = zip_fopen(stream->archive, pool_format(pool, "%s.npy", member), 0);
     return stream->member ||
-           fail_input(error, "%s: %s", stream->name, zip_strerror(stream->archive));
+           fail_input(error, "%s: %s", stream->name, cause_of(zip_get_error(stream->archive)));
 }
 
 void stream_close(ByteStream *stream) {
@@ -70,7 +80,7 @@ static int64_t read_some(ByteStream *stream, void *bytes, size_t size, Error *er
     if (stream->member) {
         int64_t count = zip_fread(stream->member, bytes, size);
         if (count < 0)
-            fail_input(error, "%s: %s", stream->name, zip_file_strerror(stream->member));
+            fail_input(error, "%s: %s", stream->name, cause_of(zip_file_get_error(stream->member)));
         return count;
     }
     int count = gzread(stream->file, bytes, (unsigned)min_size(size, 1 << 30));

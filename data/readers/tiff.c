@@ -16,15 +16,20 @@ static _Thread_local char complaint[256];
 __attribute__((format(printf, 2, 0))) static void remember(const char *module, const char *format,
                                                            va_list arguments) {
     (void)module;
+    // libtiff 4.5 crashes if it goes on after some failed allocations.
+    if (errno == ENOMEM)
+        out_of_memory();
     if (!*complaint)
         vsnprintf(complaint, sizeof complaint, format, arguments);
 }
 
-// Codecs warn when they make up pixels. Other warnings are about tags.
+// Codecs warn when they make up pixels. Other warnings are about tags, which matter only if one is
+// dropped for lack of memory.
 __attribute__((format(printf, 2, 0))) static void
 remember_codec(const char *module, const char *format, va_list arguments) {
-    if (module &&
-        (strstr(module, "JPEGLib") || (strstr(module, "Decode") && !strstr(module, "PreDecode"))))
+    if (strstr(format, "memory") ||
+        (module &&
+         (strstr(module, "JPEGLib") || (strstr(module, "Decode") && !strstr(module, "PreDecode")))))
         remember(module, format, arguments);
 }
 
