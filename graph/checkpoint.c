@@ -144,6 +144,11 @@ bool checkpoint_is_intact(const TensorFile *checkpoint) {
     return memcmp(sha256_end(hash).hex, file->bytes + CHECKSUM_OFFSET, CHECKSUM_DIGITS) == 0;
 }
 
+bool is_checkpoint(const TensorFile *file) {
+    return tensor_file_metadata(file, "dettrain_format") ||
+           tensor_file_metadata(file, "arithmetic");
+}
+
 bool checkpoint_open_unchecked(Checkpoint *checkpoint, const char *path, Error *error) {
     TensorFile *file = &checkpoint->file;
     if (!tensor_file_open(file, path, error))
@@ -151,7 +156,7 @@ bool checkpoint_open_unchecked(Checkpoint *checkpoint, const char *path, Error *
     const char *format = tensor_file_metadata(file, "dettrain_format");
     const char *arithmetic = tensor_file_metadata(file, "arithmetic");
     const char *step = tensor_file_metadata(file, "step");
-    if (!format && !arithmetic)
+    if (!is_checkpoint(file))
         return fail_input(error, "%s: a safetensors file, but not a dettrain checkpoint", path);
     if (!format || !arithmetic || strcmp(format, FORMAT_VERSION) != 0 ||
         strcmp(arithmetic, ARITHMETIC_VERSION) != 0)

@@ -31,6 +31,9 @@ typedef struct {
     int64_t step;
 } Checkpoint;
 
+// Whether dettrain wrote it. It goes by two keys, so that damage to one does not hide the checksum.
+bool is_checkpoint(const TensorFile *file);
+
 // Checks the versions and the checksum. Close it even on failure.
 bool checkpoint_open(Checkpoint *checkpoint, const char *path, Error *error);
 

@@ -323,7 +323,7 @@ static Sha256 check_tensors(const InitialWeights *weights, const Graph *graph, S
 static bool open_file(Checkpoint *from, const char *path, Settings *train, Error *error) {
     Error problem = {0};
     bool opened = tensor_file_open(&from->file, path, &problem);
-    if (opened && tensor_file_metadata(&from->file, "dettrain_format")) {
+    if (opened && is_checkpoint(&from->file)) {
         checkpoint_close(from);
         opened = checkpoint_open(from, path, &problem);
     }

@@ -109,8 +109,7 @@ static void explain_tensors(const Side sides[2]) {
 static void check_side(void *sides, int index, int thread) {
     (void)thread;
     Side *side = (Side *)sides + index;
-    side->damaged =
-        tensor_file_metadata(side->file, "dettrain_format") && !checkpoint_is_intact(side->file);
+    side->damaged = is_checkpoint(side->file) && !checkpoint_is_intact(side->file);
 }
 
 void explain_contents(const TensorFile *a, const char *where_a, const TensorFile *b,
