@@ -32,7 +32,7 @@ objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
 LIBRARY_SOURCES := $(filter-out runtime/cuda/% ops/product/cuda/%,\
 	$(call find,runtime ops graph data,*.c))
 COMMAND_SOURCES := $(call find,tools/dettrain,*.c)
-TEST_SOURCES := $(filter-out tests/cuda/standin/%,$(call find,tests,*.c))
+TEST_SOURCES := $(filter-out tests/cuda/standin/% tests/faults/shim/% tests/fuzz/%,$(call find,tests,*.c))
 
 # *_kernels.c is compiled for every target, and *_simd.c for the CPU's vector targets only.
 KERNEL_SOURCES := $(filter %_kernels.c,$(LIBRARY_SOURCES))
@@ -72,6 +72,7 @@ include cuda.mk
 test: $(BUILD)/run-tests $(BUILD)/dettrain
 	$(BUILD)/run-tests
 
+include faults.mk
 include lint.mk
 include matrix.mk
 include package.mk

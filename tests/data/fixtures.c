@@ -3,8 +3,10 @@
 #include "runtime/files.h"
 #include "runtime/text.h"
 
+#include <jpeglib.h>
 #include <png.h>
 #include <stdarg.h>
+#include <zip.h>
 #include <zlib.h>
 
 Settings *data_settings(const char *text) {
@@ -144,6 +146,36 @@ void write_png(const char *name, Picture picture, bool interlaced) {
     fclose(file);
 }
 
+void write_jpeg(const char *name, int orientation, bool progressive) {
+    struct jpeg_compress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    FILE *file = fopen(test_file(name, "", 0), "we");
+    jpeg.err = jpeg_std_error(&errors);
+    jpeg_create_compress(&jpeg);
+    jpeg_stdio_dest(&jpeg, file);
+    jpeg.image_width = 24;
+    jpeg.image_height = 16;
+    jpeg.input_components = 1;
+    jpeg.in_color_space = JCS_GRAYSCALE;
+    jpeg_set_defaults(&jpeg);
+    jpeg_set_quality(&jpeg, 100, TRUE);
+    if (progressive)
+        jpeg_simple_progression(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    JOCTET exif[] = "Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0?\0\0\0\0\0";
+    exif[25] = orientation;
+    jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif, sizeof exif);
+    for (int y = 0; y < 16; y++) {
+        JSAMPLE row[24];
+        for (int x = 0; x < 24; x++)
+            row[x] = 10 + y / 8 * 30 + x / 8 * 10;
+        jpeg_write_scanlines(&jpeg, &(JSAMPROW){row}, 1);
+    }
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    fclose(file);
+}
+
 // A shape that starts with F is in Fortran order.
 void write_npy(const char *name, const char *type, const char *shape, const void *values,
                size_t size) {
@@ -155,6 +187,17 @@ void write_npy(const char *name, const char *type, const char *shape, const void
     snprintf(bytes, 129, "\x93NUMPY\1%c%c%c%-117s\n", 0, 118, 0, dictionary);
     memcpy(bytes + 128, values, size);
     test_file(name, bytes, 128 + size);
+}
+
+void write_npz(const char *const *members, int count) {
+    zip_t *archive = zip_open(test_path("a.npz"), ZIP_CREATE | ZIP_TRUNCATE, NULL);
+    for (int i = 0; i < count; i += 2) {
+        size_t size = 0;
+        const char *bytes = file_bytes(members[i + 1], &size);
+        ck_assert_int_ge(
+            zip_file_add(archive, members[i], zip_source_buffer(archive, bytes, size, 0), 0), 0);
+    }
+    ck_assert_int_eq(zip_close(archive), 0);
 }
 
 void write_gzip(const char *name, const void *bytes, size_t size) {

@@ -37,5 +37,11 @@ void assert_picture(Dataset *dataset, int index, Picture picture);
 void write_png(const char *name, Picture picture, bool interlaced);
 void write_npy(const char *name, const char *type, const char *shape, const void *values,
                size_t size);
+
+// 16 x 24, in flat blocks that survive JPEG exactly. They are 10 20 30 above 40 50 60.
+void write_jpeg(const char *name, int orientation, bool progressive);
+
+// Writes a.npz. `members` holds each one's name and then the file that it is a copy of.
+void write_npz(const char *const *members, int count);
 void write_gzip(const char *name, const void *bytes, size_t size);
 const char *file_bytes(const char *name, size_t *size);

@@ -56,12 +56,22 @@ const char tiny_classifier[] = "[data]\n"
 
 const char *program_name = "dettrain";
 
-const char *program_word(void) {
+extern const char asan_start __asm__("__asan_init") __attribute__((weak));
+extern const char tsan_start __asm__("__tsan_init") __attribute__((weak));
+
+bool is_sanitized(void) { return &asan_start || &tsan_start; }
+
+const char *beside_tests(const char *name) {
     char self[4096] = "";
     ck_assert_int_gt(readlink("/proc/self/exe", self, sizeof self - 1), 0);
-    for (char *space = NULL; (space = strchr(self, ' '));)
+    return pool_format(test_pool(), "%s/%s", parent_folder(test_pool(), self), name);
+}
+
+const char *program_word(void) {
+    char *word = (char *)beside_tests(program_name);
+    for (char *space = NULL; (space = strchr(word, ' '));)
         *space = '^';
-    return pool_format(test_pool(), "%s/%s", parent_folder(test_pool(), self), program_name);
+    return word;
 }
 
 Process dettrain_start(const char *words) {

@@ -18,6 +18,10 @@ typedef struct {
 
 // A test may name another program in that folder.
 extern const char *program_name;
+const char *beside_tests(const char *name);
+
+// Whether the programs there have a sanitizer's allocator, and its terabytes of address space.
+bool is_sanitized(void);
 
 // `words` is split at spaces, and a ^ in it stands for a space within a word.
 Process dettrain_start(const char *words);

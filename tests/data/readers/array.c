@@ -2,7 +2,6 @@
 #include "tests/data/fixtures.h"
 
 #include <math.h>
-#include <zip.h>
 
 static void write_labels(void) { write_npy("y.npy", "<i8", "2,", (int64_t[]){7, -1}, 16); }
 
@@ -86,17 +85,6 @@ TEST(idx_files_are_grey_images_plain_or_gzipped) {
 }
 
 // Pairs of a member's name and the file that it takes.
-static void write_npz(const char *const *members, int count) {
-    zip_t *archive = zip_open(test_path("a.npz"), ZIP_CREATE | ZIP_TRUNCATE, NULL);
-    for (int i = 0; i < count; i += 2) {
-        size_t size = 0;
-        const char *bytes = file_bytes(members[i + 1], &size);
-        ck_assert_int_ge(
-            zip_file_add(archive, members[i], zip_source_buffer(archive, bytes, size, 0), 0), 0);
-    }
-    ck_assert_int_eq(zip_close(archive), 0);
-}
-
 TEST(archives_give_arrays_by_usual_or_given_names) {
     write_npy("x.npy", "<f4", "2,", (float[]){1, 2}, 8);
     write_npy("z.npy", "<f4", "2,", (float[]){3, 4}, 8);

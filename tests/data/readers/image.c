@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include <jpeglib.h>
 #include <math.h>
 #include <tiffio.h>
 #include <zlib.h>
@@ -145,37 +144,6 @@ TEST(stacks_pair_page_by_page) {
         1, 1);
     const char *message = refusal("train=volume.tif train_labels=short.tif");
     assert_contains(message, "volume.tif has 2 pages, but its mask");
-}
-
-// Flat blocks of 8 x 8 survive JPEG exactly. They are 10 20 30 above 40 50 60.
-static void write_jpeg(const char *name, int orientation, bool progressive) {
-    struct jpeg_compress_struct jpeg;
-    struct jpeg_error_mgr errors;
-    FILE *file = fopen(test_file(name, "", 0), "we");
-    jpeg.err = jpeg_std_error(&errors);
-    jpeg_create_compress(&jpeg);
-    jpeg_stdio_dest(&jpeg, file);
-    jpeg.image_width = 24;
-    jpeg.image_height = 16;
-    jpeg.input_components = 1;
-    jpeg.in_color_space = JCS_GRAYSCALE;
-    jpeg_set_defaults(&jpeg);
-    jpeg_set_quality(&jpeg, 100, TRUE);
-    if (progressive)
-        jpeg_simple_progression(&jpeg);
-    jpeg_start_compress(&jpeg, TRUE);
-    JOCTET exif[] = "Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0?\0\0\0\0\0";
-    exif[25] = orientation;
-    jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif, sizeof exif);
-    for (int y = 0; y < 16; y++) {
-        JSAMPLE row[24];
-        for (int x = 0; x < 24; x++)
-            row[x] = 10 + y / 8 * 30 + x / 8 * 10;
-        jpeg_write_scanlines(&jpeg, &(JSAMPROW){row}, 1);
-    }
-    jpeg_finish_compress(&jpeg);
-    jpeg_destroy_compress(&jpeg);
-    fclose(file);
 }
 
 REPEATED_TEST(jpegs_are_turned_upright, 8) {
