@@ -69,6 +69,13 @@ static __attribute__((noinline, unused)) void load_block(Columns *columns, int f
     memcpy(columns->block, block, sizeof block);
 }
 
+INLINE void load_square(Vec *block, Rows rows, size_t first_row) {
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        block[i] = load_row(rows, first_row + i, LANES);
+    vec_transpose(block);
+}
+
 static __attribute__((noinline, unused)) void store_block(Columns *columns, int first, int count) {
     if (holds_pairs(columns)) {
         float *restrict to = columns->first;
@@ -113,4 +120,30 @@ INLINE void write_column(Columns *columns, int channel, Vec value) {
 #else
     vec_store_strided(columns->first + channel, columns->stride, value, columns->lanes);
 #endif
+}
+
+// Each pixel's sum of its values in order, or of their products with `factors`, each by fma.
+INLINE Vec sum_in_order(Rows values, const Rows *factors, int channels, Tile tile) {
+    Vec sum = vec(0);
+    int first = 0;
+#ifdef BLOCKED_COLUMNS
+    // Whole blocks stay in registers.
+    for (; tile.lanes == LANES && first + LANES <= channels; first += LANES) {
+        Vec block[LANES], others[LANES];
+        load_square(block, rows_from_channel(values, first), tile.channel);
+        if (factors)
+            load_square(others, rows_from_channel(*factors, first), tile.channel);
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            sum = factors ? vec_fma(block[i], others[i], sum) : sum + block[i];
+    }
+#endif
+    Columns columns, other_columns;
+    open_columns(&columns, values.data, values.stride, channels, tile);
+    if (factors)
+        open_columns(&other_columns, factors->data, factors->stride, channels, tile);
+    for (int i = first; i < channels; i++)
+        sum = factors ? vec_fma(read_column(&columns, i), read_column(&other_columns, i), sum)
+                      : sum + read_column(&columns, i);
+    return sum;
 }

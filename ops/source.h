@@ -189,6 +189,7 @@ INLINE void store_bounds(float *table, int stride, Tile tile, Bounds bounds) {
 typedef struct {
     float *data, *bounds;
     int stride;
+    int fresh; // the launch writes whole rows, and reads none of their memory
     Fault fault;
 } Sink;
 
@@ -197,7 +198,9 @@ typedef struct {
     Vec guard;
 } Writer;
 
-INLINE Writer open_writer(void) {
+INLINE Writer open_writer(const Sink *sink, Tile tile) {
+    if (sink->fresh && tile.channel == 0)
+        tile_claim(tile, sink->data + tile.offset * sink->stride, sink->stride * sizeof(float));
     Writer writer = {no_bounds(), vec(0)};
     return writer;
 }

@@ -19,7 +19,8 @@
 //   raise_word(to, word)              *to = max(*to, word), atomically
 //   tile_prefetch(from, stride, rows) a hint that this call will soon read those rows
 //   prefetch_next_tile(at, stride, channel)   a hint that the next tile will read its like of `at`
-// The last six are not collectives: threads may call them any number of times.
+//   tile_claim(tile, rows, row_bytes) may clear rows that only this slot's later stores will fill
+// The last seven are not collectives: threads may call them any number of times.
 #pragma once
 
 #include "runtime/launch.h"
@@ -35,6 +36,7 @@ typedef struct {
     int group;          // channel / group_channels
     int channel, lanes; // the first channel, and how many follow
     bool leader;        // true in one of the calls that share a slot and vector
+    bool claims;        // whether tile_claim does anything
 } Tile;
 
 #define JOIN_TOKENS(a, b) a##_##b

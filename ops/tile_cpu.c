@@ -5,6 +5,11 @@ enum {
     // Less work than this costs more to hand to another thread than to do.
     FEWEST_VECTORS_PER_TASK = 512,
     TILE_OVERHEAD_IN_ROWS = 4,
+    // Claiming pays for a thread's share of a tensor that is not in its own cache, and for a slot
+    // that then stays there.
+    CLAIMED_FROM = 1 << 20,
+    SHORTEST_CLAIM = 4 << 10,
+    LONGEST_CLAIM = 256 << 10,
 };
 
 void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
@@ -20,5 +25,10 @@ void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
                            divide_up(FEWEST_VECTORS_PER_TASK, tile_work));
     // Whole slots where possible, so that two threads do not share cache lines.
     tasks.tiles_per_task = size > (size_t)tasks.vectors ? round_up_size(size, tasks.vectors) : size;
+    size_t row_bytes = grid.channels * sizeof(float);
+    size_t slot_bytes = row_bytes * min_int(grid.rows, grid.slot_rows);
+    tasks.claims = tasks.tiles_per_task % tasks.vectors == 0 &&
+                   row_bytes * grid.rows * grid.samples / threads_in_use() >= CLAIMED_FROM &&
+                   slot_bytes >= SHORTEST_CLAIM && slot_bytes <= LONGEST_CLAIM;
     run_tasks((int)((tasks.tiles + tasks.tiles_per_task - 1) / tasks.tiles_per_task), task, &tasks);
 }

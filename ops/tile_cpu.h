@@ -46,6 +46,13 @@ INLINE void prefetch_next_tile(const float *at, int stride, int channel) {
     }
 }
 
+// A processor fetches a line from memory or another core before a store replaces it, but not when
+// it clears a long run. So clearing a slot first takes less time than it saves.
+INLINE void tile_claim(Tile tile, void *rows, size_t row_bytes) {
+    if (tile.claims)
+        memset(rows, 0, tile.rows * row_bytes);
+}
+
 typedef uint32_t __attribute__((may_alias)) AliasedWord;
 
 INLINE void raise_word(void *to, uint32_t word) {
@@ -89,6 +96,7 @@ typedef struct {
     Grid grid;
     int vectors_per_group, vectors;
     size_t tiles, tiles_per_task;
+    bool claims;
 } TileTasks;
 
 void run_tile_tasks(const Launch *launch, int lanes, Task *task);
@@ -102,7 +110,7 @@ INLINE void place_tile_in_slot(Tile *tile, Grid grid) {
 INLINE Tile first_tile(const TileTasks *tasks, size_t index) {
     Grid grid = tasks->grid;
     int vector = (int)(index % tasks->vectors);
-    Tile tile = {.slot = (int)(index / tasks->vectors), .leader = true};
+    Tile tile = {.slot = (int)(index / tasks->vectors), .leader = true, .claims = tasks->claims};
     tile.sample = tile.slot / grid_slots_per_sample(grid);
     tile.slot_row = tile.slot % grid_slots_per_sample(grid) * grid.slot_rows;
     tile.group = vector / tasks->vectors_per_group;

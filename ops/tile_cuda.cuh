@@ -78,6 +78,7 @@ INLINE void tile_prefetch(const float *from, int stride, int rows) {
 enum { SPECIALIZES_LOOPS = false };
 
 INLINE void prefetch_next_tile(const float *, int, int) {}
+INLINE void tile_claim(Tile, void *, size_t) {}
 
 // Atomics on one address run one after another, so a warp sends one for all its threads.
 template <bool ADD> INLINE void update_word(uint32_t *to, uint32_t word) {
@@ -145,6 +146,7 @@ INLINE Tile tile_of_thread(const Tiling &tiling, int unit) {
     tile.channel = tile.group * grid.group_channels + within_group;
     tile.lanes = exists ? min_int(LANES, grid.group_channels - within_group) : 0;
     tile.leader = exists && threadIdx.y == 0;
+    tile.claims = false;
 
     int first = (int)threadIdx.y * tiling.thread_rows;
     tile.rows = exists ? clamp_int(tile.slot_rows - first, 0, tiling.thread_rows) : 0;

@@ -75,11 +75,19 @@ Source source_of(Builder *builder, const Value *value) {
     return source_from(builder, only_piece(value).values);
 }
 
+static bool is_in_place(const Builder *builder, Ref ref) {
+    const Buffer *buffer = builder->placed ? &builder->placed[ref.buffer] : NULL;
+    return buffer && buffer->overwrites &&
+           builder->placed[buffer->overwrites].offset == buffer->offset;
+}
+
 Sink sink_of(Builder *builder, const Value *value) {
     Piece piece = only_piece(value);
     return (Sink){.data = writes(builder, piece.values.base.ref),
                   .bounds = writes(builder, piece.bounds.base.ref),
                   .stride = piece.values.base.stride,
+                  .fresh = piece.values.base.stride == value->shape.channels &&
+                           !is_in_place(builder, piece.values.base.ref),
                   .fault = fault_here(builder)};
 }
 

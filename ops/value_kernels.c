@@ -2,7 +2,7 @@
 
 INLINE void store_rows(const StoreArguments *args, Tile tile, const Reader *first,
                        const Reader *second) {
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     tile.lanes = first->lanes;
     for (int i = 0; i < tile.rows; i++) {
         Vec value = read_row(first, tile.offset + i);

@@ -13,20 +13,49 @@ INLINE Vec power_of_two(Vec exponent) {
     return vec_from_bits((vec_to_ints(exponent) + ints(127)) << 23);
 }
 
-// Within 1 ulp. Underflows gradually to 0 and overflows to infinity; a NaN stays one.
+// For a value near 1 and a whole exponent from -200 to 200. The first product is exact, so the
+// result is rounded once, as it is by the instruction.
+INLINE Vec times_power_of_two(Vec value, Vec exponent) {
+#ifdef TARGET_AVX512
+    return _mm512_scalef_ps(value, exponent);
+#else
+    Vec half = vec_floor(exponent * vec(0.5F));
+    return value * power_of_two(half) * power_of_two(exponent - half);
+#endif
+}
+
+// An exponential is one long chain of operations, and a processor looks too few instructions ahead
+// to overlap many. So a hot loop takes up to this many together, a step of each in turn.
+enum { MOST_EXPONENTIALS = 4 };
+
+// In place. Within 1 ulp. Underflows gradually to 0 and overflows to infinity; a NaN stays one.
+INLINE void exponentiate(Vec *x, int count) {
+    const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
+    Vec k[MOST_EXPONENTIALS], r[MOST_EXPONENTIALS], p[MOST_EXPONENTIALS];
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        r[i] = vec_clamp(x[i], vec(-104), vec(89));
+        k[i] = vec_nearest(r[i] * vec(0x1.715476p+0F));
+    }
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        r[i] = vec_fma(k[i], vec(-LN2_LOW), vec_fma(k[i], vec(-LN2_HIGH), r[i]));
+        p[i] = vec(1.0F / 5040);
+    }
+    UNROLLED
+    for (int term = 0; term < 7; term++) {
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            p[i] = vec_fma(p[i], r[i], vec(terms[term]));
+    }
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        x[i] = vec_select(vec_equal(x[i], x[i]), times_power_of_two(p[i], k[i]), x[i]);
+}
+
 INLINE Vec vec_exp(Vec x) {
-    Vec clamped = vec_clamp(x, vec(-104), vec(89));
-    Vec k = vec_nearest(clamped * vec(0x1.715476p+0F));
-    Vec r = vec_fma(k, vec(-LN2_LOW), vec_fma(k, vec(-LN2_HIGH), clamped));
-    Vec p = vec_fma(vec(1.0F / 5040), r, vec(1.0F / 720));
-    p = vec_fma(p, r, vec(1.0F / 120));
-    p = vec_fma(p, r, vec(1.0F / 24));
-    p = vec_fma(p, r, vec(1.0F / 6));
-    p = vec_fma(p, r, vec(0.5F));
-    p = vec_fma(p, r, vec(1));
-    p = vec_fma(p, r, vec(1));
-    Vec half = vec_floor(k * vec(0.5F));
-    return vec_select(vec_equal(x, x), p * power_of_two(half) * power_of_two(k - half), x);
+    exponentiate(&x, 1);
+    return x;
 }
 
 // Within 2 ulp, for positive normal x.
@@ -44,16 +73,19 @@ INLINE Vec vec_log(Vec x) {
     return vec_fma(e, vec(LN2_HIGH), vec_fma(e, vec(LN2_LOW), log_m));
 }
 
-// Within 3 ulp.
-INLINE Vec vec_sigmoid(Vec x) {
-    Vec small = vec_exp(-vec_abs(x));
+// The next three functions each come in two halves, before and after an exponential.
+INLINE Vec sigmoid_exponent(Vec x) { return vec_from_bits(vec_bits(x) | ints(0x80000000U)); }
+INLINE Vec sigmoid_from(Vec x, Vec small) {
     return vec_select(vec_greater(x, vec(0)), vec(1), small) / (vec(1) + small);
 }
 
-// Within 4 ulp. Near zero the quotient would lose its digits, so the series takes over.
-INLINE Vec vec_tanh(Vec x) {
+// Within 3 ulp.
+INLINE Vec vec_sigmoid(Vec x) { return sigmoid_from(x, vec_exp(sigmoid_exponent(x))); }
+
+// Near zero the quotient would lose its digits, so the series takes over.
+INLINE Vec tanh_exponent(Vec x) { return vec_abs(x) * vec(-2); }
+INLINE Vec tanh_from(Vec x, Vec small) {
     Vec size = vec_abs(x);
-    Vec small = vec_exp(size * vec(-2));
     Vec z = x * x;
     Vec p = vec_fma(vec(62.0F / 2835), z, vec(-17.0F / 315));
     p = vec_fma(vec_fma(p, z, vec(2.0F / 15)), z, vec(-1.0F / 3));
@@ -62,7 +94,12 @@ INLINE Vec vec_tanh(Vec x) {
     return vec_from_bits(vec_bits(result) | (vec_bits(x) & ints(0x80000000U)));
 }
 
-INLINE Vec normal_density(Vec x) { return vec_exp(x * x * vec(-0.5F)) * vec(0.39894228F); }
+// Within 4 ulp.
+INLINE Vec vec_tanh(Vec x) { return tanh_from(x, vec_exp(tanh_exponent(x))); }
+
+INLINE Vec density_exponent(Vec x) { return x * x * vec(-0.5F); }
+INLINE Vec density_from(Vec small) { return small * vec(0.39894228F); }
+INLINE Vec normal_density(Vec x) { return density_from(vec_exp(density_exponent(x))); }
 
 // The integral of the density up to x, within 4e-7: formula 26.2.17 of Abramowitz and Stegun.
 INLINE Vec normal_distribution(Vec x, Vec density) {

@@ -1,33 +1,40 @@
 #include "ops/activation/activation_kernels.h"
 
-INLINE Vec activation_at(ActivationKind kind, float slope, Vec x) {
+INLINE Vec exponent_at(ActivationKind kind, Vec x) {
+    return kind == GELU   ? density_exponent(x)
+           : kind == TANH ? tanh_exponent(x)
+                          : sigmoid_exponent(x);
+}
+
+// `small` is the exponential of that, for the kinds that take one.
+INLINE Vec activation_at(ActivationKind kind, float slope, Vec x, Vec small) {
     switch (kind) {
     case SCALE:
         return x * vec(slope);
     case LEAKY_RELU:
         return vec_select(vec_greater(x, vec(0)), x, x * vec(slope));
     case GELU:
-        return x * normal_distribution(x, normal_density(x));
+        return x * normal_distribution(x, density_from(small));
     case SILU:
-        return x * vec_sigmoid(x);
+        return x * sigmoid_from(x, small);
     case SIGMOID:
-        return vec_sigmoid(x);
+        return sigmoid_from(x, small);
     default:
-        return vec_tanh(x);
+        return tanh_from(x, small);
     }
 }
 
 // `at` is the input or the output, as gradient_needs_output says.
-INLINE Vec derivative_at(ActivationKind kind, float slope, Vec at) {
+INLINE Vec derivative_at(ActivationKind kind, float slope, Vec at, Vec small) {
     switch (kind) {
     case LEAKY_RELU:
         return vec_select(vec_greater(at, vec(0)), vec(1), vec(slope));
     case GELU: {
-        Vec density = normal_density(at);
+        Vec density = density_from(small);
         return vec_fma(at, density, normal_distribution(at, density));
     }
     case SILU: {
-        Vec sigmoid = vec_sigmoid(at);
+        Vec sigmoid = sigmoid_from(at, small);
         return sigmoid * vec_fma(at, vec(1) - sigmoid, vec(1));
     }
     case SIGMOID:
@@ -37,69 +44,80 @@ INLINE Vec derivative_at(ActivationKind kind, float slope, Vec at) {
     }
 }
 
-// Goes backwards if there is a gradient.
+INLINE bool takes_exponential(ActivationKind kind, bool backward) {
+    return kind >= GELU && !(backward && gradient_needs_output(kind));
+}
+
+// Goes backwards if there is a gradient. The last batch may repeat the tile's last row, so all of a
+// batch is read before any of it is written: the sink may be the source.
 INLINE void activate_rows(const ActivationArguments *args, Tile tile, const Reader *values,
-                          const Reader *gradient) {
-    Activation activation = args->activation;
-    Writer writer = open_writer();
+                          const Reader *gradient, ActivationKind kind, int batch) {
+    float slope = args->activation.slope;
+    Writer writer = open_writer(&args->sink, tile);
+    Vec guard = vec(0); // sigmoid and tanh would turn an infinity into 1
     tile.lanes = values->lanes;
-    for (int i = 0; i < tile.rows; i++) {
-        Vec value = read_row(values, tile.offset + i);
-        // Sigmoid and tanh would turn an infinity into 1.
-        writer.guard = vec_guard(writer.guard, value);
-        write_row(&args->sink, &writer, tile, i,
-                  gradient ? read_row(gradient, tile.offset + i) *
-                                 derivative_at(activation.kind, activation.slope, value)
-                           : activation_at(activation.kind, activation.slope, value));
+    for (int first = 0; first < tile.rows; first += batch) {
+        Vec x[MOST_EXPONENTIALS], y[MOST_EXPONENTIALS];
+        int rows[MOST_EXPONENTIALS];
+        UNROLLED
+        for (int i = 0; i < batch; i++) {
+            rows[i] = i ? min_int(first + i, tile.rows - 1) : first;
+            x[i] = read_row(values, tile.offset + rows[i]);
+            y[i] = exponent_at(kind, x[i]);
+            guard = vec_guard(guard, x[i]);
+        }
+        if (takes_exponential(kind, gradient != NULL))
+            exponentiate(y, batch);
+        UNROLLED
+        for (int i = 0; i < batch; i++)
+            y[i] = gradient ? read_row(gradient, tile.offset + rows[i]) *
+                                  derivative_at(kind, slope, x[i], y[i])
+                            : activation_at(kind, slope, x[i], y[i]);
+        UNROLLED
+        for (int i = 0; i < batch; i++)
+            write_row(&args->sink, &writer, tile, rows[i], y[i]);
     }
+    writer.guard = writer.guard + guard;
     close_writer(&args->sink, &writer, tile);
+}
+
+#define IF_KIND(fixed_kind)                                                                        \
+    if (tile.rows > 1 && args->activation.kind == (fixed_kind))                                    \
+        activate_rows(args, tile, values, gradient, fixed_kind,                                    \
+                      takes_exponential(fixed_kind, gradient != NULL) ? MOST_EXPONENTIALS : 1);    \
+    else
+
+INLINE void activate_by_kind(const ActivationArguments *args, Tile tile, const Reader *values,
+                             const Reader *gradient) {
+    IF_KIND(LEAKY_RELU)
+    IF_KIND(GELU)
+    IF_KIND(SILU)
+    IF_KIND(SIGMOID)
+    IF_KIND(TANH)
+    activate_rows(args, tile, values, gradient, args->activation.kind, 1);
+}
+
+INLINE void activate_any(const ActivationArguments *args, Tile tile, const Reader *values,
+                         const Reader *gradient) {
+    ActivationKind kind = args->activation.kind;
+    if (SPECIALIZES_LOOPS && tile.rows > 1 && takes_exponential(kind, gradient != NULL))
+        activate_rows(args, tile, values, gradient, kind, MOST_EXPONENTIALS);
+    else
+        activate_rows(args, tile, values, gradient, kind, 1);
 }
 
 // The values may be a gradient, that of a scale.
 TILE_KERNEL(activation_forward, ActivationArguments) {
     Reader values = open_reader(&args->values, tile.channel, tile.lanes);
-    IF_FORM(values, 0, activate_rows(args, tile, &values, NULL))
-    IF_FORM(values, HAS_NORM, activate_rows(args, tile, &values, NULL))
-    activate_rows(args, tile, &values, NULL);
+    IF_FORM(values, 0, activate_by_kind(args, tile, &values, NULL))
+    IF_FORM(values, HAS_NORM, activate_by_kind(args, tile, &values, NULL))
+    activate_any(args, tile, &values, NULL);
 }
 
 TILE_KERNEL(activation_backward, ActivationArguments) {
     Reader values = open_activation_reader(&args->values, tile.channel, tile.lanes);
     Reader gradient = open_reader(&args->gradient, tile.channel, tile.lanes);
-    IF_FORM(gradient, 0, (values.lanes = LANES, activate_rows(args, tile, &values, &gradient)))
-    activate_rows(args, tile, &values, &gradient);
-}
-
-// Its input is stored, so it has been checked, and finite logits give finite probabilities.
-TILE_KERNEL(softmax_forward, SoftmaxArguments) {
-    if (!tile.rows)
-        return;
-    Softmax softmax;
-    Columns result;
-    open_softmax(&softmax, args->values.data, args->values.stride, args->channels, tile);
-    open_columns(&result, args->result, args->channels, args->channels, tile);
-    Vec inverse = vec(1) / softmax_total(&softmax);
-    for (int i = 0; i < args->channels; i++)
-        write_column(&result, i, softmax_exponential(&softmax, i) * inverse);
-}
-
-TILE_KERNEL(softmax_backward, SoftmaxArguments) {
-    if (!tile.rows)
-        return;
-    Columns outputs;
-    Columns gradient;
-    Columns result;
-    open_columns(&outputs, args->values.data, args->values.stride, args->channels, tile);
-    open_columns(&gradient, args->gradient.data, args->gradient.stride, args->channels, tile);
-    open_columns(&result, args->result, args->channels, args->channels, tile);
-    Vec mean = vec(0);
-    for (int i = 0; i < args->channels; i++)
-        mean = vec_fma(read_column(&gradient, i), read_column(&outputs, i), mean);
-    Vec guard = vec(0);
-    for (int i = 0; i < args->channels; i++) {
-        Vec value = (read_column(&gradient, i) - mean) * read_column(&outputs, i);
-        guard = vec_guard(guard, value);
-        write_column(&result, i, value);
-    }
-    check_guard(args->fault, guard, tile.lanes);
+    IF_FORMS(values, 0, gradient, 0, activate_by_kind(args, tile, &values, &gradient))
+    IF_FORMS(values, HAS_NORM, gradient, 0, activate_by_kind(args, tile, &values, &gradient))
+    activate_any(args, tile, &values, &gradient);
 }

@@ -5,7 +5,7 @@
 // The four words of a draw serve four consecutive pixels of one channel.
 TILE_KERNEL(apply_dropout, DropoutArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     for (int first = tile.row / 4 * 4; first < tile.row + tile.rows; first += 4) {
         uint32_t four = (args->first_sample + tile.sample) * divide_up(args->pixels, 4) + first / 4;
         VecInt index = ints(four * args->channels + tile.channel) + ints_lane_index();

@@ -78,38 +78,52 @@ TILE_KERNEL(groupnorm_forward, GroupnormArguments) {
     Standardizer standardizer = open_standardizer(args, tile);
     Vec weight = vec_load(args->weight + tile.channel, tile.lanes);
     Vec bias = vec_load(args->bias + tile.channel, tile.lanes);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     for (int i = 0; i < tile.rows; i++)
         write_row(&args->sink, &writer, tile, i,
                   vec_fma(standard_row(&standardizer, tile, i), weight, bias));
     close_writer(&args->sink, &writer, tile);
 }
 
-TILE_KERNEL(group_gradient_sums, GroupnormArguments) {
+INLINE void sum_gradients(const GroupnormArguments *args, Tile tile, const Reader *reader) {
+    tile.lanes = reader->lanes;
     Standardizer standardizer = open_standardizer(args, tile);
-    Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
     Vec gradients[TILE_ROWS];
     Vec products[TILE_ROWS];
     EACH_ROW (tile, i) {
-        gradients[i] = read_row(&reader, tile.offset + i);
+        gradients[i] = read_row(reader, tile.offset + i);
         products[i] = gradients[i] * standard_row(&standardizer, tile, i);
     }
     Vec sum = tile_sum(tile, gradients);
     store_slot_pair(args->sums, args->channels, tile, sum, tile_sum(tile, products));
 }
 
-TILE_KERNEL(groupnorm_backward, GroupnormArguments) {
-    Standardizer standardizer = open_standardizer(args, tile);
+TILE_KERNEL(group_gradient_sums, GroupnormArguments) {
     Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
+    IF_FORM(reader, 0, sum_gradients(args, tile, &reader))
+    IF_FORM(reader, HAS_GATE, sum_gradients(args, tile, &reader))
+    sum_gradients(args, tile, &reader);
+}
+
+INLINE void pass_back(const GroupnormArguments *args, Tile tile, const Reader *reader) {
+    tile.lanes = reader->lanes;
+    Standardizer standardizer = open_standardizer(args, tile);
     Vec weight = vec_load(args->weight + tile.channel, tile.lanes);
     Vec offset = -from_table(args, args->slopes, tile, GROUP_OFFSET);
     Vec tilt = -from_table(args, args->slopes, tile, GROUP_TILT);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     for (int i = 0; i < tile.rows; i++) {
-        Vec centred = vec_fma(read_row(&reader, tile.offset + i), weight, offset);
+        Vec centred = vec_fma(read_row(reader, tile.offset + i), weight, offset);
         write_row(&args->sink, &writer, tile, i,
                   vec_fma(standard_row(&standardizer, tile, i), tilt, centred) *
                       standardizer.inverse_deviation);
     }
     close_writer(&args->sink, &writer, tile);
+}
+
+TILE_KERNEL(groupnorm_backward, GroupnormArguments) {
+    Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
+    IF_FORM(reader, 0, pass_back(args, tile, &reader))
+    IF_FORM(reader, HAS_GATE, pass_back(args, tile, &reader))
+    pass_back(args, tile, &reader);
 }

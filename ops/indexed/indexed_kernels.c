@@ -12,7 +12,7 @@ INLINE int read_index(const Indices *indices, size_t row, Fault fault) {
 
 TILE_KERNEL(gather_rows, GatherArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     size_t first = args->indices.per_sample ? (size_t)tile.sample * args->indices.count : 0;
     for (int i = 0; i < tile.rows; i++) {
         int index = read_index(&args->indices, tile.offset + i, args->sink.fault);
@@ -39,7 +39,7 @@ TILE_KERNEL(link_rows, ListArguments) {
 // A gather that adds rows in the order that they have in the batch, however it was cut into runs.
 TILE_KERNEL(sum_lists, ListArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     size_t end = args->indices.per_sample ? tile.sample + 1 : args->runs;
     for (int i = 0; i < tile.rows; i++) {
         Vec sum = vec(0);

@@ -25,36 +25,35 @@ static Factor factor_of(Builder *builder, const Value *value, Shape shape) {
                     value->shape.channels < shape.channels};
 }
 
-static Value *multiply(Builder *builder, const Value *a, const Value *b, Shape shape, bool summed) {
-    Grid grid = grid_over(builder, shape);
-    int slots = grid_slots_per_sample(grid);
-    Value *products = summed
-                          ? stored_value(builder, (Shape){0, 1, 1, shape.channels},
-                                         new_floats(builder, (size_t)grid.samples * grid.channels))
-                          : new_value(builder, shape);
-    if (!summed)
-        may_overwrite(builder, products, a);
-    Ref sums =
-        summed ? new_floats(builder, (size_t)grid.samples * slots * grid.channels) : (Ref){0};
-    EMIT(builder, multiply_values, grid, MultiplyArguments,
-         .factors = {factor_of(builder, a, shape), factor_of(builder, b, shape)},
-         .sink = summed ? (Sink){0} : sink_of(builder, products), .sums = writes(builder, sums),
-         .channels = grid.channels);
-    if (summed)
-        sum_rows(builder, stored_at(sums, grid.channels), grid.samples, slots, grid.channels,
-                 products->pieces->values.base.ref);
-    return products;
-}
-
 static void forward(Builder *builder, Node *node) {
-    node->output = multiply(builder, node->inputs[0], node->inputs[1], node->layer->shape, false);
+    Shape shape = node->layer->shape;
+    // The kernel is fastest if the factor that repeats is the second.
+    bool swapped = shape_size(node->inputs[0]->shape) < shape_size(node->inputs[1]->shape);
+    node->output = new_value(builder, shape);
+    may_overwrite(builder, node->output, node->inputs[swapped]);
+    EMIT(builder, multiply_values, grid_over(builder, shape), MultiplyArguments,
+         .common = factor_of(builder, node->inputs[swapped], shape),
+         .multiples = {{.factor = factor_of(builder, node->inputs[!swapped], shape),
+                        .sink = sink_of(builder, node->output)}},
+         .count = 1, .channels = shape.channels);
 }
 
-static Value *gradient_of_input(Builder *builder, const Node *node, int input) {
-    Shape full = node->layer->shape;
-    Shape shape = node->inputs[input]->shape;
-    Value *gradient = multiply(builder, node->output_gradient, node->inputs[1 - input], full,
-                               shape_pixels(shape) < shape_pixels(full));
+// An input's gradient before its sums: the products, or else their sums over each slot.
+typedef struct {
+    int input;
+    Value *products;
+    Ref sums;
+} Unsummed;
+
+static Value *sum_over_repeats(Builder *builder, Unsummed part, Shape full, Shape shape) {
+    Value *gradient = part.products;
+    if (!gradient) {
+        Shape row = {0, 1, 1, full.channels};
+        Ref sums = new_tensor(builder, row);
+        sum_rows(builder, stored_at(part.sums, full.channels), builder->batch,
+                 grid_slots_per_sample(grid_over(builder, full)), full.channels, sums);
+        gradient = stored_value(builder, row, sums);
+    }
     if (shape.channels == full.channels) {
         gradient->shape = shape;
         return gradient;
@@ -66,10 +65,38 @@ static Value *gradient_of_input(Builder *builder, const Node *node, int input) {
     return stored_value(builder, shape, sums);
 }
 
+static int buffer_of(const Value *value) { return value->pieces->values.base.ref.buffer; }
+
 static void backward(Builder *builder, Node *node) {
-    for (int i = 0; i < 2; i++)
-        if (node->layer->inputs[i]->needs_gradient)
-            node->input_gradients[i] = gradient_of_input(builder, node, i);
+    Shape full = node->layer->shape;
+    Grid grid = grid_over(builder, full);
+    MultiplyArguments arguments = {.common = factor_of(builder, node->output_gradient, full),
+                                   .channels = full.channels};
+    Unsummed parts[2];
+    // The gate of `mul x gate` goes first: its products can replace x, and x's the gradient.
+    int gate = shape_size(node->inputs[0]->shape) >= shape_size(node->inputs[1]->shape);
+    for (int i = 0; i < 2; i++) {
+        Unsummed part = {.input = i ? !gate : gate};
+        Value *other = node->inputs[!part.input];
+        if (!node->layer->inputs[part.input]->needs_gradient)
+            continue;
+        if (shape_pixels(node->inputs[part.input]->shape) < shape_pixels(full))
+            part.sums = new_floats(builder, (size_t)grid.samples * grid_slots_per_sample(grid) *
+                                                grid.channels);
+        else
+            part.products = new_value(builder, full);
+        if (part.products && (i || buffer_of(other) != buffer_of(node->inputs[part.input])))
+            may_overwrite(builder, part.products, i ? node->output_gradient : other);
+        arguments.multiples[arguments.count] =
+            (Multiple){factor_of(builder, other, full),
+                       part.products ? sink_of(builder, part.products) : (Sink){0},
+                       writes(builder, part.sums)};
+        parts[arguments.count++] = part;
+    }
+    emit(builder, &multiply_values, grid, &arguments, sizeof arguments);
+    for (const Unsummed *part = parts; part < parts + arguments.count; part++)
+        node->input_gradients[part->input] =
+            sum_over_repeats(builder, *part, full, node->inputs[part->input]->shape);
 }
 
 const Op mul_op = {.name = "mul",

@@ -10,10 +10,17 @@ typedef struct {
 
 // Stores the products, or else, if there is a table for them, their sum over each slot.
 typedef struct {
-    Factor factors[2]; // only the first may be a gradient
+    Factor factor;
     Sink sink;
     float *sums;
-    int channels;
+} Multiple;
+
+// Both gradients of a product are multiples of its own, so they share a launch. A tile finishes the
+// first multiple before it starts the second.
+typedef struct {
+    Factor common; // the only one that may be a gradient
+    Multiple multiples[2];
+    int count, channels;
 } MultiplyArguments;
 
 // The grid is a grid_of_columns.

@@ -34,7 +34,7 @@ INLINE void average_rows(const AvgpoolArguments *args, Tile tile, const Reader *
     Divisor width = backward ? pooling->input_width : pooling->output_width;
     size_t image = (size_t)tile.sample * shape_pixels(backward ? pooling->output : pooling->input);
     Vec whole = vec(1 / (float)window_taps(pooling->window));
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     tile.lanes = reader->lanes;
     for (int i = 0; i < tile.rows;) {
         int y = quotient(tile.row + i, width);
@@ -76,7 +76,7 @@ TILE_KERNEL(avgpool_backward, AvgpoolArguments) { average_tile(args, tile, true)
 
 TILE_KERNEL(spread_row, SpreadArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     Vec value = read_row(&reader, tile.sample) / vec(args->divisor);
     for (int i = 0; i < tile.rows; i++)
         write_row(&args->sink, &writer, tile, i, value);

@@ -20,7 +20,7 @@ INLINE void find_maxima(const MaxpoolArguments *args, Tile tile, const Reader *r
     const Pooling *pooling = &args->pooling;
     WindowAxis down = pooling_axis(pooling, AXIS_Y, halving);
     WindowAxis across = pooling_axis(pooling, AXIS_X, halving);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     size_t image = (size_t)tile.sample * shape_pixels(pooling->input);
     Span whole = {0, 2};
     tile.lanes = reader->lanes;
@@ -67,7 +67,7 @@ INLINE void gather_gradients(const MaxpoolArguments *args, Tile tile, const Read
     const Pooling *pooling = &args->pooling;
     WindowAxis down = pooling_axis(pooling, AXIS_Y, halving);
     WindowAxis across = pooling_axis(pooling, AXIS_X, halving);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     Rows winners = {args->winners + tile.channel, pooling->output.channels};
     Rows earlier = rows_from_channel(args->earlier, tile.channel);
     size_t image = (size_t)tile.sample * shape_pixels(pooling->output);

@@ -16,7 +16,7 @@ TILE_KERNEL(flatten_forward, FlattenArguments) {
 TILE_KERNEL(flatten_backward, UnflattenArguments) {
     const float *first = args->features.data + (size_t)tile.sample * args->features.stride +
                          (size_t)tile.channel * args->pixels + tile.row;
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->image, tile);
     for (int i = 0; i < tile.rows; i++)
         write_row(&args->image, &writer, tile, i,
                   vec_load_strided(first + i, args->pixels, tile.lanes));

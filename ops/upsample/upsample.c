@@ -83,10 +83,25 @@ static void forward(Builder *builder, Node *node) {
                  node->inputs[0], node->layer->shape);
 }
 
+// A GPU wants the many threads of a launch for each axis. The portable target takes those too, as
+// the reference for this.
+static bool goes_back_at_once(const Builder *builder, const UpsampleArguments *plan) {
+    Stretch down = plan->stretch[AXIS_Y];
+    Target target = builder->device->target;
+    // A line's readers lie within two inputs' distance, or near an edge within three.
+    return plan->bilinear && target != ON_CUDA && target != ON_PORTABLE &&
+           (int64_t)3 * down.unit.value <= (int64_t)(MOST_READING_LINES - 1) * down.step.value;
+}
+
 static void backward(Builder *builder, Node *node) {
     UpsampleArguments plan = *(UpsampleArguments *)node->layer->parameters;
     Value *gradient = node->output_gradient;
     Shape shape = node->inputs[0]->shape;
+    if (shape.axes == 2 && goes_back_at_once(builder, &plan)) {
+        node->input_gradients[0] =
+            resample(builder, &upsample_image_backward, plan, gradient, shape);
+        return;
+    }
     bool blocks = !plan.bilinear;
     for (int axis = 0; axis < 2; axis++)
         blocks &= plan.stretch[axis].step.value == 1 &&

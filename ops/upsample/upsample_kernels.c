@@ -32,7 +32,7 @@ INLINE void stretch_rows(const UpsampleArguments *args, Tile tile, const Reader 
     Stretch down = args->stretch[AXIS_Y];
     Stretch across = args->stretch[AXIS_X];
     tile.lanes = reader->lanes;
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     for (int i = 0; i < tile.rows;) {
         int y = quotient(tile.row + i, args->width);
         int row = quotient(place_of(down, y), down.unit);
@@ -107,7 +107,7 @@ INLINE void shorten_rows(const UpsampleArguments *args, Tile tile, const Reader 
     size_t long_width = args->stretch[AXIS_X].outputs;
     size_t image =
         tile.sample * long_width * (down ? stretch.outputs : args->stretch[AXIS_Y].inputs);
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     tile.lanes = reader->lanes;
     for (int i = 0; i < tile.rows;) {
         int y = quotient(tile.row + i, args->width);
@@ -137,12 +137,83 @@ TILE_KERNEL(upsample_backward, UpsampleArguments) {
     }
 }
 
+// The lines of the gradient that read a line of the input, and their shares.
+typedef struct {
+    size_t first; // the row that they start at
+    int count;
+    float shares[MOST_READING_LINES];
+} ReadingLines;
+
+INLINE void find_lines(ReadingLines *lines, const UpsampleArguments *args, int sample, int y) {
+    Stretch down = args->stretch[AXIS_Y];
+    Readers readers = readers_of(down, y);
+    lines->first = ((size_t)sample * down.outputs + readers.first) * args->stretch[AXIS_X].outputs;
+    lines->count = readers.end - readers.first;
+    for (int at = readers.first; at < readers.end; at++)
+        lines->shares[at - readers.first] =
+            at < readers.middle ? fraction_past(down, at, y - 1) : 1 - fraction_past(down, at, y);
+}
+
+INLINE Vec sum_down(const Reader *reader, const ReadingLines *lines, int count, size_t width,
+                    int column) {
+    Vec sum = vec(0);
+    for (int i = 0; i < count; i++)
+        sum = vec_fma(read_row(reader, lines->first + i * width + column), vec(lines->shares[i]),
+                      sum);
+    return sum;
+}
+
+// Each column's sum goes to the input before it, and starts the sum of the input after it.
+INLINE void shorten_line(const UpsampleArguments *args, Tile tile, const Reader *reader,
+                         Writer *writer, const ReadingLines *lines, int count, int line) {
+    Stretch across = args->stretch[AXIS_X];
+    int first = max_int(0, -line);
+    int column = first_from(across, first - 1);
+    Vec next = vec(0);
+    for (int x = first - 1; x < min_int(across.inputs, tile.rows - line); x++) {
+        Vec sum = next;
+        next = vec(0);
+        for (int end = first_from(across, x + 1); column < end; column++) {
+            Vec part = sum_down(reader, lines, count, across.outputs, column);
+            float fraction = fraction_past(across, column, x);
+            sum = vec_fma(part, vec(1 - fraction), sum);
+            next = vec_fma(part, vec(fraction), next);
+        }
+        if (x >= first)
+            write_row(&args->sink, writer, tile, line + x, sum);
+    }
+}
+
+INLINE void shorten_image(const UpsampleArguments *args, Tile tile, const Reader *reader) {
+    enum { LINES_AT_TWICE = 4 };
+    Writer writer = open_writer(&args->sink, tile);
+    int width = args->width.value;
+    tile.lanes = reader->lanes;
+    for (int y = quotient(tile.row, args->width); tile.rows && y * width < tile.row + tile.rows;
+         y++) {
+        ReadingLines lines;
+        find_lines(&lines, args, tile.sample, y);
+        if (SPECIALIZES_LOOPS && lines.count == LINES_AT_TWICE)
+            shorten_line(args, tile, reader, &writer, &lines, LINES_AT_TWICE, y * width - tile.row);
+        else
+            shorten_line(args, tile, reader, &writer, &lines, lines.count, y * width - tile.row);
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
+// Bilinear along both axes at once, in the same order, with no tensor in between.
+TILE_KERNEL(upsample_image_backward, UpsampleArguments) {
+    Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
+    IF_FORM(reader, 0, shorten_image(args, tile, &reader))
+    shorten_image(args, tile, &reader);
+}
+
 // Nearest by small whole factors does both axes at once, in the same order.
 INLINE void sum_blocks(const UpsampleArguments *args, Tile tile, const Reader *reader, int tall,
                        int wide) {
     size_t long_width = args->stretch[AXIS_X].outputs;
     size_t image = (size_t)tile.sample * args->stretch[AXIS_Y].outputs * long_width;
-    Writer writer = open_writer();
+    Writer writer = open_writer(&args->sink, tile);
     tile.lanes = reader->lanes;
     for (int i = 0; i < tile.rows; i++) {
         size_t y = quotient(tile.row + i, args->width);

@@ -11,6 +11,9 @@ typedef struct {
     float inverse_unit;
 } Stretch;
 
+// In upsample_image_backward, no more lines than this may read a line of the input.
+enum { MOST_READING_LINES = 32 };
+
 // Each kernel's grid is that of the tensor that it writes, whose width is `width`.
 typedef struct {
     Stretch stretch[2];
@@ -21,4 +24,5 @@ typedef struct {
     Sink sink;
 } UpsampleArguments;
 
-extern const Kernel upsample_forward, upsample_backward, upsample_blocks_backward;
+extern const Kernel upsample_forward, upsample_backward, upsample_image_backward,
+    upsample_blocks_backward;

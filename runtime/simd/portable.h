@@ -67,5 +67,5 @@ INLINE Vec vec_from_bits(VecInt bits) {
     return value;
 }
 
-// The largest lane of a vector with no NaN and no negative lane.
+// The largest lane of a vector with no NaN. Zeros of either sign tie.
 INLINE float vec_largest_lane(Vec value) { return value; }

@@ -83,6 +83,9 @@ static const Case cases[] = {
          "{maxpool size=2|maxpool size=3x5|maxpool size=7x2|globalpool keep=yes}\nrelu\nupsample "
          "like=input mode=" MODE),
     CASE(SLOTS FEW, 8, "small = maxpool size={1..9}x{2..9}\nupsample input like=small mode=" MODE),
+    CASE("{1..2}x{1..5}x{1..70}x{3|16}", 12,
+         "upsample scale={2|2|9|10|11|16}x{1..3} mode=bilinear align_corners={yes|no}\n{relu|scale "
+         "by=2}"),
     CASE(SIGNAL FEW, 6, "avgpool size={2..5}\nupsample {like=input|scale=3} mode=" MODE),
     CASE(IMAGE ANY, 4, "upsample scale=2\n{relu|scale by=2}"),
     CASE(IMAGE ANY, 6, "dropout rate={0|0.1|0.5|0.9}"),
@@ -103,6 +106,10 @@ static const Case cases[] = {
     CASE(SLOTS FEW, 8, "batchnorm\n{leaky_relu|gelu|silu|sigmoid|tanh}\nbatchnorm\nrelu"),
     CASE(IMAGE ANY, 4, "a = relu\nmul {a input|input input}"),
     CASE(SLOTS FEW, 6, "a = batchnorm\nglobalpool keep={yes|no}\nb = sigmoid\nmul {a b|b a}"),
+    CASE(SLOTS "{16|40}", 12,
+         "a = scale by=2\nb = {relu|tanh|scale by=3|conv filters=1 size=1}\nmul {a b|b a|a "
+         "a}\nscale by=3"),
+    CASE(IMAGE "{31|32|64|65|150}", 6, "scale by=20\nsoftmax\nscale by=3"),
     CASE(IMAGE ANY, 6, "conv filters=1 size=1\nb = relu\nmul {input b|b input}"),
     CASE(SLOTS FEW, 6, "a = conv filters=1 size=1\nb = globalpool {input\nmul a b|a\nmul b input}"),
 
@@ -138,6 +145,10 @@ static const Case cases[] = {
     CASE(SIGNAL "{1|3}", 4, "y = conv filters=" FEW " size=3\nsegment_sum y input segments=5",
          .indices = 5),
     CASE(SLOTS FEW, 4, "y = relu\nsegment_sum y label segments=28\nrelu"),
+
+    // Large enough that a CPU clears each slot before it writes it, unless it works in place.
+    CASE("1x97x101x40", 1,
+         "a = conv filters=40 groups=40 size=3\nb = leaky_relu\nc = silu\nconcat b c\nscale by=2"),
 
     // Chains, where values and gradients are left pending for the next layer to apply.
     CASE(SLOTS FEW, 6,

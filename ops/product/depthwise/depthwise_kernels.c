@@ -75,14 +75,15 @@ INLINE Results open_results(const DepthwiseArguments *args, Tile tile) {
     const Finish *finish = &args->finish;
     size_t pixels = (size_t)args->reach[AXIS_Y].length * args->reach[AXIS_X].length;
     const float *row_ranges = finish->row_ranges + (size_t)tile.sample * args->channels;
+    Sink sink = {finish->result, args->bounds, args->channels, true, finish->fault};
     Results results = {
         args->data + depthwise_index(args->samples * pixels, tile.channel) +
             tile.sample * pixels * DEPTHWISE_BLOCK,
         finish_unit(finish, vec_load(row_ranges + tile.channel, tile.lanes)),
         finish_unit(finish, vec_load(finish->column_ranges + tile.channel, tile.lanes)),
         finish->bias ? vec_load(finish->bias + tile.channel, tile.lanes) : vec(0),
-        {finish->result, args->bounds, args->channels, finish->fault},
-        open_writer()};
+        sink,
+        open_writer(&sink, tile)};
     return results;
 }
 

@@ -53,6 +53,10 @@ INLINE void round_rows(const DepthwiseRoundArguments *args, const Reader *reader
                      usable_range(vec_load(args->channel_ranges + tile.channel, tile.lanes));
     uint32_t key = dithered ? dither_key_of(args->step, args->salt, args->first_row) : 0;
     size_t index = depthwise_index(args->block_rows, tile.channel) + tile.offset * DEPTHWISE_BLOCK;
+    if (args->by_sample && tile.channel % DEPTHWISE_BLOCK == 0)
+        tile_claim(tile, args->by_sample + index, sizeof(int16_t[DEPTHWISE_BLOCK]));
+    if (args->by_channel && tile.channel % DEPTHWISE_BLOCK == 0)
+        tile_claim(tile, args->by_channel + index, sizeof(int16_t[DEPTHWISE_BLOCK]));
     for (int i = 0; i < tile.rows; i++, index += DEPTHWISE_BLOCK) {
         Vec value = read_row(reader, tile.offset + i);
         Vec dither = dither_of(tile.offset + i, key);
