@@ -13,6 +13,7 @@ static int run_pass(Program *program, const State *state) {
                          .device = program->device,
                          .batch = share.count,
                          .processes = options.processes,
+                         .spans_machines = options.spans_machines,
                          .first_sample = share.first,
                          .samples_elsewhere = options.batch - share.count,
                          .bits = options.bits,

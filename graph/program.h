@@ -10,6 +10,7 @@ typedef struct {
     bool training;
     EnginePolicy engines;
     Processes processes; // that share the batch; at most one for each sample
+    bool spans_machines;
     // For tests, which show that neither changes a result.
     bool without_fusion, without_reuse;
 } ProgramOptions;

@@ -55,7 +55,8 @@ typedef struct {
     // Where processes share a batch (ops/exchanges.h), `batch` counts this one's samples.
     Processes processes;
     int first_sample, samples_elsewhere, exchange_count;
-    struct SharedGradient *scattering, *gathering; // weight gradients that are under way
+    bool spans_machines;
+    struct GradientQueue *gradient_queue; // of those under way; null before the first
 
     // These mark the launches that follow.
     const char *layer;

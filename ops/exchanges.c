@@ -11,14 +11,19 @@ static void emit_entry(Builder *builder, const Kernel *kernel, const Transfer *t
     launch->bytes = kernel == &await_exchange ? exchange_received_bytes(&exchange) : 0;
 }
 
-Transfer transfer_start(Builder *builder, ExchangeKind kind, int rows, size_t row_words, Ref from,
-                        Ref to) {
-    Transfer transfer = {
-        {kind, builder->processes, rows, (int)row_words, .number = builder->exchange_count++},
-        from,
-        to};
+static Transfer start(Builder *builder, Exchange exchange, Ref from, Ref to) {
+    exchange.processes = builder->processes;
+    exchange.number = builder->exchange_count++;
+    Transfer transfer = {exchange, from, to};
     emit_entry(builder, &start_exchange, &transfer);
     return transfer;
+}
+
+Transfer transfer_start(Builder *builder, ExchangeKind kind, int rows, size_t row_words, Ref from,
+                        Ref to) {
+    return start(builder,
+                 (Exchange){kind, .rows = rows, .row_words = (int)row_words, .overlapped = true},
+                 from, to);
 }
 
 void transfer_await(Builder *builder, const Transfer *transfer) {
@@ -29,7 +34,8 @@ Ref gather_table(Builder *builder, Ref own, int rows, size_t floats, Region regi
     if (!batch_is_shared(builder))
         return own;
     Ref all = new_buffer(builder, region, rows * floats * sizeof(float));
-    Transfer transfer = transfer_start(builder, EXCHANGE_GATHER, rows, floats, own, all);
+    Transfer transfer = start(
+        builder, (Exchange){EXCHANGE_GATHER, .rows = rows, .row_words = (int)floats}, own, all);
     transfer_await(builder, &transfer);
     return all;
 }
@@ -49,6 +55,7 @@ Value *gather_value(Builder *builder, Value *value) {
 void share_maxima(Builder *builder, Ref table, int words) {
     if (!batch_is_shared(builder))
         return;
-    Transfer transfer = transfer_start(builder, EXCHANGE_MAXIMUM, 1, words, (Ref){0}, table);
+    Transfer transfer = start(builder, (Exchange){EXCHANGE_MAXIMUM, .rows = 1, .row_words = words},
+                              (Ref){0}, table);
     transfer_await(builder, &transfer);
 }

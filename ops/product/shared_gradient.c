@@ -3,12 +3,24 @@
 #include "ops/product/product.h"
 #include "ops/product/shared_gradient_kernels.h"
 
+// The plan gives an exchange between machines as long as a network of this speed would need: about
+// a teraflop against ten gigabits. On one machine, waiting longer would only take memory.
+enum { OPERATIONS_PER_BYTE = 1000 };
+
 typedef struct SharedGradient {
     Geometry geometry;
     ProductBuffers buffers;
     const char *layer;
     Transfer transfer;
+    double due;
+    struct SharedGradient *next;
 } SharedGradient;
+
+// Time is counted in the operations of an average share, so it is the same in every process.
+typedef struct GradientQueue {
+    SharedGradient *oldest, *newest;
+    double now;
+} GradientQueue;
 
 Ref new_channel_ranges(Builder *builder, const Geometry *geometry) {
     size_t channels = (size_t)geometry->input.channels + geometry->output.channels;
@@ -54,23 +66,34 @@ static void total_own_rows(Builder *builder, const SharedGradient *gradient) {
                              &gradient->buffers));
 }
 
-// Moves the gradients that are under way on by one exchange.
-static void advance(Builder *builder, SharedGradient *next) {
+static void enqueue(Builder *builder, SharedGradient *gradient, Transfer transfer) {
+    GradientQueue *queue = builder->gradient_queue;
+    double bytes = (double)exchange_bytes(&transfer.exchange, transfer.exchange.rows);
+    double start = queue->oldest ? fmax(queue->now, queue->newest->due) : queue->now;
+    gradient->transfer = transfer;
+    gradient->due = start + 1 + (builder->spans_machines ? bytes * OPERATIONS_PER_BYTE : 0);
+    gradient->next = NULL;
+    *(queue->oldest ? &queue->newest->next : &queue->oldest) = gradient;
+    queue->newest = gradient;
+}
+
+static void await_those_due(Builder *builder, double time) {
+    GradientQueue *queue = builder->gradient_queue;
     const char *layer = builder->layer;
-    if (builder->gathering) {
-        builder->layer = builder->gathering->layer;
-        transfer_await(builder, &builder->gathering->transfer);
-    }
-    SharedGradient *gradient = builder->gathering = builder->scattering;
-    if (gradient) {
+    while (queue->oldest && queue->oldest->due <= time) {
+        SharedGradient *gradient = queue->oldest;
+        Exchange done = gradient->transfer.exchange;
+        queue->oldest = gradient->next;
         builder->layer = gradient->layer;
         transfer_await(builder, &gradient->transfer);
+        if (done.kind == EXCHANGE_GATHER)
+            continue;
         total_own_rows(builder, gradient);
-        gradient->transfer =
-            transfer_start(builder, EXCHANGE_GATHER, weight_rows(&gradient->geometry),
-                           gradient->geometry.output.channels, (Ref){0}, gradient->buffers.result);
+        enqueue(builder, gradient,
+                transfer_start(builder, EXCHANGE_GATHER, done.rows,
+                               gradient->geometry.output.channels, (Ref){0},
+                               gradient->buffers.result));
     }
-    builder->scattering = next;
     builder->layer = layer;
 }
 
@@ -78,26 +101,31 @@ void share_weight_gradient(Builder *builder, const Geometry *geometry,
                            const ProductBuffers *buffers) {
     if (!batch_is_shared(builder))
         return;
+    if (!builder->gradient_queue)
+        builder->gradient_queue = POOL_NEW(builder->pool, GradientQueue, 1);
     SharedGradient *gradient = POOL_NEW(builder->pool, SharedGradient, 1);
     *gradient = (SharedGradient){*geometry, *buffers, .layer = builder->layer};
-    advance(builder, gradient);
+    gradient->geometry.samples = whole_batch(builder) / builder->processes.count;
+    builder->gradient_queue->now += 2 * product_operations(&gradient->geometry);
+    await_those_due(builder, builder->gradient_queue->now);
+
     int rows = weight_rows(geometry);
     size_t own_rows = share_of(rows, builder->processes).count;
-    gradient->transfer = transfer_start(
-        builder, EXCHANGE_SCATTER, rows, (size_t)2 * geometry->output.channels, buffers->exact_sums,
-        new_sums(builder, geometry, own_rows * (builder->processes.count - 1)));
-}
-
-static bool completes(const SharedGradient *shared, Ref gradient) {
-    return shared && shared->buffers.result.buffer == gradient.buffer &&
-           shared->buffers.result.offset == gradient.offset;
+    Ref received = new_sums(builder, geometry, own_rows * (builder->processes.count - 1));
+    enqueue(builder, gradient,
+            transfer_start(builder, EXCHANGE_SCATTER, rows, (size_t)2 * geometry->output.channels,
+                           buffers->exact_sums, received));
 }
 
 bool gradient_is_complete(const Builder *builder, Ref gradient) {
-    return !completes(builder->scattering, gradient) && !completes(builder->gathering, gradient);
+    const SharedGradient *shared = builder->gradient_queue ? builder->gradient_queue->oldest : NULL;
+    while (shared && (shared->buffers.result.buffer != gradient.buffer ||
+                      shared->buffers.result.offset != gradient.offset))
+        shared = shared->next;
+    return !shared;
 }
 
 void await_gradients(Builder *builder) {
-    while (builder->scattering || builder->gathering)
-        advance(builder, NULL);
+    if (builder->gradient_queue)
+        await_those_due(builder, INFINITY);
 }

@@ -2,8 +2,7 @@
 // row of the weights to that row's owner, which adds them up, makes floats of them and sends those
 // to all. That moves three quarters of the bytes that an all-reduce of the sums would.
 //
-// Each of the two exchanges overlaps with the backward pass up to the next weight gradient, so a
-// gradient is complete only once it has been awaited.
+// Both exchanges overlap with the backward pass, so a gradient is complete only some layers later.
 #pragma once
 
 #include "ops/exchanges.h"

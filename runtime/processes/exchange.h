@@ -23,7 +23,8 @@ typedef struct {
     int rows, row_words; // a word has 32 bits
     const void *from;
     void *to;
-    int number; // among the step's exchanges
+    int number;      // among the step's exchanges
+    bool overlapped; // it is not awaited at once
 } Exchange;
 
 // Their arguments are an Exchange. No device runs them itself: see runtime/processes/relay.h.

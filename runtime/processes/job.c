@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUSY_PAUSE_MICROSECONDS = 50, IDLE_PAUSE_MICROSECONDS = 500, PROBES_PER_PAUSE = 8 };
+enum { BUSY_PAUSE_MICROSECONDS = 200, IDLE_PAUSE_MICROSECONDS = 500, PROBES_PER_PAUSE = 8 };
 
 // Yielding hands the core to any background job for a whole time slice, which holds up every
 // process.

@@ -180,14 +180,6 @@ void relay_install(Device *device) {
     device->time_launch = relay_time_launch;
 }
 
-static bool has_work_before_its_await(const Launch *start) {
-    const Launch *next = start + 1;
-    int number = ((const Exchange *)start->arguments)->number;
-    while (is_exchange(next) && ((const Exchange *)next->arguments)->number != number)
-        next++;
-    return !is_exchange(next);
-}
-
 Traffic traffic_of(const Recording *recording) {
     Traffic traffic = {0};
     for (int i = 0; i < recording->launch_count; i++) {
@@ -196,11 +188,10 @@ Traffic traffic_of(const Recording *recording) {
             continue;
         const Exchange *exchange = launch->arguments;
         size_t bytes = exchange_received_bytes(exchange);
-        bool overlapped = has_work_before_its_await(launch);
         traffic.exchanges++;
         traffic.bytes += bytes;
-        traffic.overlapped += overlapped;
-        traffic.overlapped_bytes += overlapped ? bytes : 0;
+        traffic.overlapped += exchange->overlapped;
+        traffic.overlapped_bytes += exchange->overlapped ? bytes : 0;
         const int facts[] = {exchange->kind, exchange->rows, exchange->row_words};
         for (int j = 0; j < COUNT_OF(facts); j++)
             traffic.signature = (traffic.signature + facts[j]) * 0x9E3779B1U;

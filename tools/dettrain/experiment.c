@@ -56,6 +56,7 @@ static bool open_device(Experiment *experiment, const Arguments *arguments, Erro
 static bool share_batch(Experiment *experiment, const Arguments *arguments, Error *error) {
     int batch = experiment->train.batch;
     experiment->processes = arguments->processes;
+    experiment->spans_machines = arguments->neighbours.count < arguments->processes.count;
     if (arguments->neighbours.count)
         relay_install(experiment->device);
     return arguments->processes.count <= batch ||
@@ -153,7 +154,8 @@ static void plan_step(Experiment *experiment, Step *step, int batch, bool traini
                                      .bits = train->bits,
                                      .seed = train->seed,
                                      .engines = engines,
-                                     .processes = experiment->processes});
+                                     .processes = experiment->processes,
+                                     .spans_machines = experiment->spans_machines});
 }
 
 // A GPU also stages feeds, and cannot page the training step out while it validates.

@@ -18,6 +18,7 @@ typedef struct {
     const DatasetInfo *info;
     Graph *graph;
     Processes processes; // that share each batch
+    bool spans_machines;
     Device *device;
     const char *device_reason; // why `auto` chose the CPU, or null
     State state;

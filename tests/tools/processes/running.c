@@ -146,6 +146,7 @@ TEST(plan_counts_the_bytes_of_a_step) {
     int weights = (144 * 9 + 9 * 3) / 3 * (2 * 8 + 2 * 4);
     int ranges = (144 + 9 + 9 + 3) * 4;
     int by_sample = 6 * (9 + 3 + 2 * 2) * 4;
+    ck_assert_int_eq(json_integer_value(json_object_get(exchanges, "overlapped_bytes")), weights);
     ck_assert_int_eq(json_integer_value(json_object_get(exchanges, "bytes")),
                      weights + ranges + by_sample + 2 * 12);
     // For each layer its bias, its ranges and two for its weights; the loss twice; the report.

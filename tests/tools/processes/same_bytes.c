@@ -136,7 +136,7 @@ MPI_TEST(two_hosts, 1) {
     setenv("OMPI_MCA_oob_tcp_if_include", "192.0.2.0/24", 1);
 
     test_text_file("m.cfg", edited(tiny_unet, "bottom = unit width=6\n",
-                                   "unit width=120\nbottom = unit width=130\ndropout rate=0.1\n"));
+                                   "unit width=340\nbottom = unit width=350\ndropout rate=0.1\n"));
     const char *words = "m.cfg train.steps=4 train.eval_every=3";
     const char *hosts = "--host 192.0.2.1:1,192.0.2.2:2";
     succeeds("%s --out alone", words);
