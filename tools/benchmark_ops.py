@@ -127,7 +127,18 @@ def torch_ms(plan: Plan, given: dict[str, Tensor], channels_last: bool) -> float
     return statistics.median(times) * 1000
 
 
+def wait_for_torch_to_rest() -> None:
+    """Its threads spin for a while after their last op, on the cores that ours are about to use."""
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(SECONDS)
+        if time.process_time() - before < SECONDS / 10:
+            return
+    sys.exit("PyTorch's threads never stop spinning: unset OMP_WAIT_POLICY and GOMP_SPINCOUNT")
+
+
 def our_ms(model: Path, threads: int) -> float:
+    wait_for_torch_to_rest()
     options = ("--profile", "--seconds=0.01", "--device=cpu", f"--threads={threads}")
     launches = dettrain_json("bench", model, *options)["profile"]
     return float(sum(launch["ms"] for launch in launches if launch["layer"] == "y"))
