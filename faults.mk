@@ -16,7 +16,7 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 FUZZ := $(abspath $(BUILD))/fuzz
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_FLAGS := -O1 -g -ffp-contract=off -fsigned-char -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # The targets run no kernels, which are slow to compile this way, so they link the plain ones.
 FUZZED_SOURCES := tests/fuzz/harness.c $(filter-out $(KERNEL_SOURCES) $(SIMD_SOURCES) %/main.c,\
@@ -26,7 +26,7 @@ FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/fuzz/fuzz-%)
 
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) -std=c11 $(INCLUDES) $(WARNINGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link $(EXACT_FLAGS) \
+	$(FUZZ_CC) -std=c11 $(INCLUDES) $(WARNINGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
 		-MMD -MP -c $< -o $@
 
 $(FUZZERS): $(BUILD)/fuzz/fuzz-%: $(BUILD)/fuzz/tests/fuzz/targets/%.o $(FUZZED_OBJECTS)

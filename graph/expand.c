@@ -149,9 +149,13 @@ static bool fail_unknown_op(Expander *expander, const LayerLine *line) {
     int count = 0;
     const char *const *ops = op_names(&op_count);
     const char **names = NULL;
-    for (int i = 0; i < op_count + expander->file->block_count; i++)
-        *POOL_PUSH(expander->pool, names, count) =
-            i < op_count ? ops[i] : expander->file->blocks[i - op_count].name;
+    for (int i = 0; i < op_count; i++)
+        *POOL_PUSH(expander->pool, names, count) = ops[i];
+    const char *block = NULL;
+    json_t *index = NULL;
+    json_object_foreach(expander->blocks, block, index) {
+        *POOL_PUSH(expander->pool, names, count) = block;
+    }
     return fail_at(expander->error, line->place, "unknown op '%s'%s", line->op,
                    suggestion(expander->pool, line->op, names, count));
 }

@@ -5,7 +5,7 @@ set -euo pipefail
 export LC_ALL=C
 folder=$1
 dettrain=$2
-mkdir -p "$folder"/{model,npy,idx,table,checkpoint}
+mkdir -p "$folder"/{model,npy,idx,table,checkpoint,tiff}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -22,6 +22,7 @@ dictionary model graph/*.c data/config.c runtime/settings.c $(find ops -name '*.
 dictionary npy tests/fuzz/harness.c data/config.c data/readers/{array_header,sources}.c
 dictionary idx tests/fuzz/harness.c data/config.c
 dictionary table tests/fuzz/harness.c data/{config,numbers}.c data/readers/{sheet,table,cells,image}.c
+dictionary tiff data/readers/tiff.c
 dictionary checkpoint data/{config,features,consistency,normalize}.c graph/{checkpoint,fine_tune}.c
 printf '"%s"\n' 0 -1 255 65536 16777216 1073741824 2147483647 4294967296 9223372036854775807 1e38 1e-45 |
     tee -a "$folder"/*.dict >/dev/null
@@ -29,13 +30,9 @@ printf '"%s"\n' 0 -1 255 65536 16777216 1073741824 2147483647 4294967296 9223372
 for model in models/*.cfg; do
     grep -v '^#' "$model" | seed model
 done
-layers() { printf '[data]\n%b\n[train]\nsteps=1\nbatch=2\n%b\n[model]\n%b\n' "$@" | seed model; }
-layers 'generate=cells\nsize=8\nzoom=0.2\nnormalize=0.5 2' 'seed=2\nfreeze=a\nlr_scale=b:2' \
-    'a=conv filters=4 size=3 groups=1 dilation=1 stride=1\ngroupnorm groups=2\ngelu\navgpool size=2
-upsample like=a\nb=conv filters=3 size=1\nx=dice b label\ny=softmax_xent b label\nadd x y'
-layers 'generate=signals' 'seed=4\noptimizer=sgd\nmomentum=0.9\nbits=15' \
-    'a=conv filters=4 size=3\nb=sigmoid\nmul a b\ndeconv filters=2 size=4 stride=2\nmaxpool size=3
-dropout rate=0.5\nflatten\nz=dense units=3\nsoftmax_xent z label'
+# The self-test's runs use every op and key.
+sed 's/{"[^"]*",/"@"/' tools/dettrain/selftest_runs.h | grep -o '"[^"]*"' | tr -d '"\n' | tr @ '\n' |
+    while read -r text || [ -n "$text" ]; do printf '%b' "$text" | seed model; done
 
 values() { for ((i = 0; i < $1; i++)); do printf "\\x0$((i % 2))"; done; }
 
@@ -76,6 +73,20 @@ table 'mask_threshold=128\nimage,mask\na.png,b.png\nb.png,c.png\n'
 table 'header=yes\nfile\na.png\nb.png\n<labels>file,label\nb.png,x\na.png,y\n'
 table '!step,loss,auc\n1,0.5,\n2,0.25,0.9\n'
 table '!1 00000000000000ff\n2 0123456789abcdef\n'
+
+short() { printf "$(printf '\\x%02x\\x%02x' $(($1 % 256)) $(($1 / 256)))"; }
+tiff() { # TAG:VALUE or TAG:VALUE:COUNT, in the order of the tags; the data starts at byte 8
+    { printf 'II*\0' && short 264 && short 0 && values 256 && short $#; } >"$work/tiff"
+    for entry in "$@"; do
+        IFS=: read -r tag value count <<<"$entry"
+        for word in "$tag" 3 "${count:-1}" 0 "$value" 0; do short "$word"; done
+    done >>"$work/tiff"
+    { cat "$work/tiff" && short 0 && short 0; } | seed tiff
+}
+tiff 256:5 257:3 258:12 259:1 262:1 273:8 274:6 277:1 278:3 279:256 284:1 339:1
+tiff 256:3 257:2 258:8 259:1 262:2 273:8 277:4 278:2 279:256 284:1 338:2
+tiff 256:5 257:3 258:2 259:1 262:3 277:1 320:8:12 322:16 323:16 324:8 325:256
+tiff 256:2 257:2 258:32 259:1 262:1 273:8:3 277:3 278:2 279:8:3 284:2 339:3
 
 # With a newline after its header, so that the target mends the length and the checksum.
 checkpoint() {
