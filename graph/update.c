@@ -1,5 +1,6 @@
 #include "graph/update.h"
 
+#include "graph/remake.h"
 #include "ops/product/shared_gradient.h"
 
 typedef struct {
@@ -76,7 +77,9 @@ static void update_the_rest(const Update *update) {
 void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes,
                                const State *state, const Optimizer *optimizer) {
     Update update = {builder, graph, state, optimizer};
+    Remade remade = choose_remade(builder, graph, nodes);
     for (int index = graph->layer_count - 1, next = index; index >= FIRST_OP_LAYER; index--) {
+        remake_inputs(builder, graph, nodes, index, &remade);
         lower_layer_backward(builder, graph, nodes, index);
         if (index == FIRST_OP_LAYER)
             await_gradients(builder);

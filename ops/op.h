@@ -68,6 +68,7 @@ struct Op {
     size_t parameters_size;
     bool takes_pieces; // its inputs may be the unjoined pieces of a concat
     bool takes_like;
+    bool remakeable;  // forward stores one tensor, and the same one in evaluation
     bool adds_losses; // it may take losses, and is then their sum
     bool real_labels; // a loss whose labels are numbers, not classes
     bool independent; // a loss that gives each output a sigmoid of its own

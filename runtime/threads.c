@@ -9,9 +9,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { SPINS_BEFORE_YIELD = 256, YIELDS_BEFORE_SLEEP = 512 };
 
@@ -31,6 +28,7 @@ static struct {
     atomic_bool stopping;
     int count;
     int awake_limit; // threads beyond the cores would only displace one another
+    _Alignas(64) int most_tasks;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     Share shares[MOST_THREADS];
@@ -98,6 +96,7 @@ static void wake_sleepers(void) {
 }
 
 void run_tasks(int count, Task *task, void *context) {
+    team.most_tasks = max_int(team.most_tasks, count);
     if (count <= 1 || team.count == 1) {
         for (int index = 0; index < count; index++)
             task(context, index, 0);
@@ -136,29 +135,8 @@ void threads_use(int count) {
 
 int threads_in_use(void) { return team.count; }
 
-// Reads up to two numbers from a control-group file; a word such as "max" reads as 0.
-static void read_numbers(const char *path, long *first, long *second) {
-    char line[64] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    if (rest)
-        *first = strtol(line, &rest, 10);
-    if (rest && second)
-        *second = strtol(rest, NULL, 10);
-}
-
-int threads_available(void) {
-    cpu_set_t allowed;
-    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    long quota = 0;
-    long period = 0;
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, NULL);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, NULL);
-    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-    if (quota > 0 && period > 0 && quota / period < cores)
-        cores = (int)((quota + period - 1) / period);
-    return clamp_int(cores, 1, MOST_THREADS);
+int threads_most_tasks(void) {
+    int most = team.most_tasks;
+    team.most_tasks = 0;
+    return most;
 }

@@ -16,3 +16,6 @@ typedef void Task(void *context, int index, int thread);
 
 // Runs tasks 0 to count - 1 and waits for them. Call it from one thread only, never from a task.
 void run_tasks(int count, Task *task, void *context);
+
+// The most tasks in one loop since the last call, which bounds the cores that could share them.
+int threads_most_tasks(void);

@@ -120,7 +120,7 @@ static void backward(Builder *builder, Node *node) {
 
 #define PRODUCT_OP                                                                                 \
     .fewest_inputs = 1, .most_inputs = 1, .parameters_size = sizeof(Convolution),                  \
-    .takes_pieces = true, .forward = forward, .backward = backward
+    .takes_pieces = true, .remakeable = true, .forward = forward, .backward = backward
 
 const Op conv_op = {.name = "conv", .configure = configure_conv, PRODUCT_OP};
 const Op deconv_op = {.name = "deconv", .configure = configure_deconv, PRODUCT_OP};

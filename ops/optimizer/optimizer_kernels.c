@@ -48,9 +48,25 @@ INLINE Vec sgd_update(const UpdateArguments *args, size_t index, int lanes, Vec 
     return vec_fma(vec(-rate), gradient, weight);
 }
 
+// A weight with no gradient ends up with subnormal moments, on which a CPU's division and square
+// root are several times slower. They are left out wherever they cannot change a bit of the result.
+#define TINY_MOMENT 0x1p-100F
+
 typedef struct {
     float first, second; // 1 / (1 - beta1^t) and 1 / sqrt(1 - beta2^t)
+    float least_second;  // a smaller second moment gives the same denominator, eps
+    float tiny_step;     // times the rate, 2^28 times the most that a tiny first moment can move
 } Corrections;
+
+INLINE Corrections corrections_of(const UpdateArguments *args) {
+    float epsilon = args->rule.epsilon;
+    Corrections corrections = {1 / args->step->first_correction,
+                               1 / sqrtf(args->step->second_correction), 0,
+                               TINY_MOMENT * 0x1p28F / epsilon};
+    if (0x1p-63F * corrections.second < 0x1p-26F * epsilon)
+        corrections.least_second = 0x1p-126F;
+    return corrections;
+}
 
 // An overflow of the second moment would silently freeze the weight, so it poisons it instead.
 INLINE Vec adam_update(const UpdateArguments *args, size_t index, int lanes, Vec weight,
@@ -62,19 +78,34 @@ INLINE Vec adam_update(const UpdateArguments *args, size_t index, int lanes, Vec
     second = vec_fma(vec(rule->second_rate), vec_fma(gradient, gradient, -second), second);
     vec_store(args->moments[0] + index, first, lanes);
     vec_store(args->moments[1] + index, second, lanes);
-    Vec denominator = vec_fma(vec_sqrt(second), vec(corrections.second), vec(rule->epsilon));
-    return vec_fma(vec(-(rate * corrections.first)), first / vec_guard(denominator, second),
-                   weight);
+    Vec root = vec_sqrt(vec_max(second, vec(corrections.least_second)));
+    Vec denominator = vec_fma(root, vec(corrections.second), vec(rule->epsilon));
+    rate *= corrections.first;
+    Vec unfelt = vec_select(vec_greater(vec_abs(weight), vec(rate * corrections.tiny_step)),
+                            vec(TINY_MOMENT), vec(0));
+    first = vec_select(vec_greater(unfelt, vec_abs(first)), vec(0), first);
+    return vec_fma(vec(-rate), first / vec_guard(denominator, second), weight);
+}
+
+// Reports the first of a tile's rows that is not finite.
+INLINE void report_fault(const UpdateArguments *args, Tile tile) {
+    for (int row = tile.row; row < tile.row + tile.rows; row++) {
+        Vec weight = vec_load(args->weights + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
+        Fault fault = {args->fault.word, args->fault.position + row};
+        check_guard(fault, vec_zero_if_finite(weight), tile.lanes);
+    }
 }
 
 // The digest is two wrapping sums of position-keyed hashes, so it needs no order.
 TILE_KERNEL(update_weights, UpdateArguments) {
     const UpdateRule *rule = &args->rule;
     float learning_rate = args->step->learning_rate;
-    Corrections corrections = {1 / args->step->first_correction,
-                               1 / sqrtf(args->step->second_correction)};
+    Corrections corrections = corrections_of(args);
     Vec clip = clip_factor(args);
+    Vec guard = vec(0);
     VecInt digest[2] = {ints(0), ints(0)};
+    uint32_t first = (uint32_t)(args->first_row + tile.row) * STATE_WIDTH + tile.channel;
+    VecInt key = (ints(first) + ints_lane_index()) * ints(0x9E3779B9U);
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
         size_t index = (size_t)row * STATE_WIDTH + tile.channel;
         Vec weight = vec_load(args->weights + index, tile.lanes);
@@ -92,15 +123,15 @@ TILE_KERNEL(update_weights, UpdateArguments) {
                     : adam_update(args, index, tile.lanes, weight, gradient, rate, corrections);
             vec_store(args->weights + index, weight, tile.lanes);
         }
-        Fault fault = {args->fault.word, args->fault.position + row};
-        check_guard(fault, vec_guard(vec(0), weight), tile.lanes);
-        uint32_t in_state = (uint32_t)index + (uint32_t)args->first_row * STATE_WIDTH;
-        VecInt key = (ints(in_state) + ints_lane_index()) * ints(0x9E3779B9U);
+        guard = vec_guard(guard, weight);
         VecInt hash = (vec_bits(weight) + key) * ints(0x85EBCA6BU);
         hash = hash ^ (hash >> 15);
         digest[0] = digest[0] + hash;
         digest[1] = digest[1] + hash * (key | ints(1));
+        key = key + ints(0x9E3779B9U * STATE_WIDTH);
     }
+    if (mask_any(vec_differ(guard, guard), tile.lanes))
+        report_fault(args, tile);
     tile_add_one(tile, args->digest, digest[0]);
     tile_add_one(tile, args->digest + 1, digest[1]);
 }

@@ -186,6 +186,45 @@ TEST(updating_large_tensors_early_changes_nothing) {
     }
 }
 
+static float draw_any_size(TestRandom *random, int least_exponent) {
+    float value = (float)draw_uniform(random, -1, 1);
+    return ldexpf(value, draw_int(random, least_exponent, 0));
+}
+
+// The kernel leaves tiny moments out of its division and square root, which must not show.
+TEST(tiny_moments_give_the_bits_of_the_plain_formula) {
+    enum { ROWS = 64, SIZE = ROWS * STATE_WIDTH };
+    TestRandom random = {1};
+    for (int round = 0; round < 200; round++) {
+        float weights[SIZE], first[SIZE], second[SIZE], expected[SIZE], zeros[SIZE] = {0};
+        StepReport report = {0};
+        StepInputs step = {.learning_rate = fabsf(draw_any_size(&random, -20)) * 100,
+                           .first_correction = 0.1F,
+                           .second_correction = round % 2 ? 1 : 1e-6F};
+        float epsilon = 1e-30F + fabsf(draw_any_size(&random, -100));
+        for (int i = 0; i < SIZE; i++) {
+            weights[i] = draw_any_size(&random, -150);
+            first[i] = draw_any_size(&random, -60) * 0x1p-90F;
+            second[i] = fabsf(draw_any_size(&random, -60)) * 0x1p-90F;
+            float denominator = fmaf(sqrtf(second[i]), 1 / sqrtf(step.second_correction), epsilon);
+            float rate = step.learning_rate * (1 / step.first_correction);
+            expected[i] = fmaf(-rate, first[i] / denominator, weights[i]);
+        }
+        UpdateArguments arguments = {.rule = {.kind = OPTIMIZER_ADAM, .epsilon = epsilon},
+                                     .step = &step,
+                                     .gradients = {.values = zeros, .rule = {.rate = 1}},
+                                     .weights = weights,
+                                     .moments = {first, second},
+                                     .digest = report.digest,
+                                     .fault = {&report.fault, 0}};
+        Launch launch = {.arguments = &arguments, .grid = grid_of(1, ROWS, STATE_WIDTH)};
+        update_weights.on[cpu_best_target()](&launch, NULL);
+        for (int i = 0; i < SIZE; i++)
+            if (weights[i] != expected[i])
+                ck_abort_msg("round %d gave %a for %a", round, weights[i], expected[i]);
+    }
+}
+
 REPEATED_TEST(updates_follow_their_definitions_on_every_target, COUNT_OF(rules)) {
     uint64_t digest = train_and_check(&rules[_i], cpu_open(ON_PORTABLE));
     for (Target target = ON_PORTABLE + 1; target < TARGET_COUNT; target++) {

@@ -4,8 +4,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+static Trial *open_with_bits(const char *model, int batch, Shape input, int bits) {
+    return trial_open((TrialSpec){.model = model, .batch = batch, .input = input, .bits = bits});
+}
+
 static Trial *open_product(const char *model, int batch, Shape input) {
-    return trial_open((TrialSpec){.model = model, .batch = batch, .input = input, .bits = 14});
+    return open_with_bits(model, batch, input, 14);
 }
 
 static Shape features(int count) { return (Shape){0, 1, 1, count}; }
@@ -100,7 +104,7 @@ REPEATED_TEST(zero_and_subnormal_operands_do_no_harm, 2 * PARTS) {
 
 // All operands are as large as they can be and every term has one sign, so that a narrow
 // accumulator overflows and a float one drifts. One term more or less would move a sum by 5e-6.
-REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 6) {
+REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 9) {
     enum { TERMS = 200000 };
     const struct {
         const char *model, *field;
@@ -117,17 +121,53 @@ REPEATED_TEST(the_largest_operands_sum_exactly_over_200000_terms, 6) {
          4,
          {2, 202, 501, 2}},
     };
-    Trial *trial = open_product(sums[_i].model, sums[_i].batch, sums[_i].input);
+    int which = _i % COUNT_OF(sums);
+    Trial *trial = open_with_bits(sums[which].model, sums[which].batch, sums[which].input,
+                                  which == _i ? 14 : 8);
     for (size_t i = 0; i < trial_size(trial, trial->graph->layers[INPUT_LAYER]); i++)
         trial->inputs[i] = -1;
     for (size_t i = 0; i < trial->graph->tensors[0]->size; i++)
         trial->tensors[0][i] = -1;
     for (size_t i = 0; i < trial_size(trial, trial->last); i++)
         trial->gradient[i] = -1;
-    const Field *field = find_field(trial_run_everywhere(trial), sums[_i].field);
+    const Field *field = find_field(trial_run_everywhere(trial), sums[which].field);
     for (size_t i = 0; i < field->size; i++)
         ck_assert_float_eq_tol(field->values[i], TERMS, TERMS * 3e-7F);
     trial_close(trial);
+}
+
+// The offset of unsigned bytes makes these sums pass 2^31 on their way.
+TEST(bytes_sum_exactly_when_their_offset_wraps_round) {
+    enum { TERMS = 132000 };
+    Trial *trial = open_with_bits("y = dense units=2 bias=no", 2, features(TERMS), 8);
+    for (int i = 0; i < 2 * TERMS; i++)
+        trial->inputs[i] = trial->tensors[0][i] = 1;
+    ck_assert_float_eq_tol(field_values(trial_run_everywhere(trial), "y")[0], TERMS, 0.05F);
+    trial_close(trial);
+}
+
+// A weight gradient cuts samples into bands of rows when the batch does not fill its words.
+TEST(bands_of_rows_give_the_bits_of_whole_samples) {
+    TestRandom random = {1};
+    for (int round = 0; round < 60; round++) {
+        int size = draw_int(&random, 1, 4);
+        int stride = draw_int(&random, 1, 3);
+        int dilation = draw_int(&random, 1, 2);
+        int pad = draw_int(&random, 0, size - 1);
+        const char *model =
+            pool_format(test_pool(), "y = %s filters=17 size=%d stride=%d dilation=%d pad=%d",
+                        round % 4 < 2 ? "conv" : "deconv", size, stride, dilation, pad);
+        Shape input = {2, draw_int(&random, 9, 30), 8, 3};
+        Trial *trial =
+            open_with_bits(model, 1 + round % 3, input, (int[]){8, 14, 8, 21, 8}[round % 5]);
+        Outcome expected = trial_run(trial, (Backend){.target = ON_PORTABLE, .threads = 1});
+        for (Target target = ON_PORTABLE + 1; target < ON_CUDA; target++) {
+            Backend backend = {.target = target, .threads = 2};
+            if (cpu_supports(target))
+                assert_same_bits(trial, expected, backend, trial_run(trial, backend));
+        }
+        trial_close(trial);
+    }
 }
 
 static int ascending(const void *a, const void *b) {

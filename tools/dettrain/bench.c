@@ -1,6 +1,7 @@
 // dettrain bench
 #include "runtime/processes/job.h"
 #include "runtime/processes/relay.h"
+#include "runtime/threads.h"
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/experiment.h"
 #include "tools/dettrain/launched.h"
@@ -8,7 +9,12 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { WARM_UP_STEPS = 2, FEWEST_TIMED_STEPS = 3, PROFILED_STEPS = 5 };
+enum {
+    WARM_UP_STEPS = 2,
+    FEWEST_TIMED_STEPS = 3,
+    FEWEST_PROFILED_STEPS = 5,
+    MOST_PROFILED_STEPS = 51
+};
 
 static const float default_seconds = 3;
 
@@ -61,23 +67,33 @@ static bool time_steps(Experiment *experiment, Step *step, double seconds, Timin
 }
 
 // Runs the last step's launches again, one at a time. The weights are of no use afterwards.
-static json_t *profile_launches(Experiment *experiment, const Recording *recording, Error *error) {
+static json_t *profile_launches(Experiment *experiment, const Recording *recording, int steps,
+                                Error *error) {
     Device *device = experiment->device;
-    double *seconds = POOL_NEW(&experiment->pool, double, recording->launch_count *PROFILED_STEPS);
-    for (int round = 0; round < PROFILED_STEPS; round++)
-        for (int i = 0; i < recording->launch_count; i++)
-            if ((seconds[i * PROFILED_STEPS + round] =
-                     device->time_launch(device, &recording->launches[i], error)) < 0)
+    steps = clamp_int(steps / 2, FEWEST_PROFILED_STEPS, MOST_PROFILED_STEPS);
+    double *seconds = POOL_NEW(&experiment->pool, double, (size_t)recording->launch_count *steps);
+    int *tasks = POOL_NEW(&experiment->pool, int, recording->launch_count);
+    const char *zeros = POOL_NEW(&experiment->pool, char, recording->cleared_bytes);
+    for (int step = 0; step < steps; step++) {
+        if (!device->upload(device, recording->cleared, zeros, recording->cleared_bytes, error))
+            return NULL;
+        for (int i = 0; i < recording->launch_count; i++) {
+            seconds[i * steps + step] = device->time_launch(device, &recording->launches[i], error);
+            tasks[i] = threads_most_tasks();
+            if (seconds[i * steps + step] < 0)
                 return NULL;
+        }
+    }
     json_t *profile = json_array();
     for (int i = 0; i < recording->launch_count; i++) {
         const Launch *launch = &recording->launches[i];
-        double ms = median_ms((Timings){seconds + (size_t)i * PROFILED_STEPS, PROFILED_STEPS, 0});
+        double ms = median_ms((Timings){seconds + (size_t)i * steps, steps, 0});
         if (!is_exchange(launch))
-            json_array_append_new(profile, json_pack("{s:s, s:s, s:f, s:f, s:I}", "layer",
-                                                     launch->layer, "kernel", launch->kernel->name,
-                                                     "ms", ms, "operations", launch->operations,
-                                                     "bytes", (json_int_t)launch->bytes));
+            json_array_append_new(profile,
+                                  json_pack("{s:s, s:s, s:f, s:f, s:I, s:i}", "layer",
+                                            launch->layer, "kernel", launch->kernel->name, "ms", ms,
+                                            "operations", launch->operations, "bytes",
+                                            (json_int_t)launch->bytes, "tasks", tasks[i]));
     }
     return profile;
 }
@@ -143,7 +159,7 @@ static bool measure(Experiment *experiment, Step *step, const Arguments *argumen
         return false;
     json_t *profile = NULL;
     if (has_option(arguments, OPTION_PROFILE) &&
-        !(profile = profile_launches(experiment, &step->program.recording, error)))
+        !(profile = profile_launches(experiment, &step->program.recording, timings.count, error)))
         return false;
 
     struct rusage usage;

@@ -10,12 +10,14 @@ typedef struct {
     int vectors; // of each row of a tile
 } Job;
 
+// Panels come innermost, so that a thread keeps to the same rows of the weights, as it does when it
+// updates and rounds them.
 static Job open_job(const GradientArguments *args, int index) {
-    int per_panel = divide_up(args->tile_count, args->tiles_per_job);
-    int first_tile = index % per_panel * args->tiles_per_job;
+    int panels = args->panels.groups * args->panels.panels;
+    int first_tile = index / panels * args->tiles_per_job;
     Job job = {.args = args,
-               .group = index / per_panel / args->panels.panels,
-               .panel = index / per_panel % args->panels.panels,
+               .group = index % panels / args->panels.panels,
+               .panel = index % args->panels.panels,
                .tiles = args->tiles + first_tile,
                .tile_count = min_int(args->tiles_per_job, args->tile_count - first_tile)};
     job.columns = open_panel(args->panels, &args->finish, job.group, job.panel);
@@ -90,40 +92,73 @@ INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t
     return wide ? wide_sum_to_float(low, high, sets) : sum;
 }
 
-static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
-                       size_t part_stride) {
+// Where a tile's sums go.
+typedef struct {
+    size_t first, stride;
+    int rows;
+} Destination;
+
+INLINE Destination destination_of(const Job *job, const ChannelTile *tile) {
     const GradientArguments *args = job->args;
-    const Finish *finish = &args->finish;
     size_t stride = (size_t)args->panels.groups * args->panels.group_channels;
-    int rows = min_int(tile->runs * args->run_length, args->group_inputs - tile->first_channel);
-    const float *ranges =
-        finish->row_ranges + job->group * args->group_inputs + tile->first_channel;
-    size_t first = job->columns.first_channel +
-                   ((size_t)tile->tap * args->group_inputs + tile->first_channel) * stride;
-    if (finish->exact_sums) {
-        for (int row = 0; row < rows; row++)
-            for (int v = 0; v < job->columns.vectors; v++)
-                store_exact_total(finish->exact_sums + first + row * stride + v * LANES,
-                                  lanes_of_vector(&job->columns, v), sums, row * job->vectors + v,
-                                  sum_sets(args->limbs), parts, part_stride);
-        return;
-    }
-    float *to = finish->result + first;
-    for (int row = 0; row < rows; row++, to += stride) {
-        Vec unit = finish_unit(finish, vec(ranges[row]));
-        for (int v = 0; v < job->columns.vectors; v++) {
-            int index = row * job->vectors + v;
-            Vec sum = args->limbs.broadcast
+    size_t row = (size_t)tile->tap * args->group_inputs + tile->first_channel;
+    return (Destination){
+        row * stride + job->columns.first_channel, stride,
+        min_int(tile->runs * args->run_length, args->group_inputs - tile->first_channel)};
+}
+
+INLINE void prefetch_result(const Job *job, const ChannelTile *tile) {
+    const Finish *finish = &job->args->finish;
+    Destination to = destination_of(job, tile);
+    for (int row = 0; row < to.rows && !finish->exact_sums; row++)
+        for (int v = 0; v < job->columns.vectors; v++)
+            prefetch_to_write(finish->result + to.first + row * to.stride + v * LANES);
+}
+
+// `quick` is for whole vectors of sums that are in one part and known to be small.
+INLINE void store_floats(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
+                         size_t part_stride, bool quick) {
+    const GradientArguments *args = job->args;
+    const Finish finish = args->finish;
+    Destination to = destination_of(job, tile);
+    const float *ranges = finish.row_ranges + job->group * args->group_inputs + tile->first_channel;
+    int vectors = quick ? MOST_VECTORS : job->columns.vectors;
+    for (int row = 0; row < to.rows; row++) {
+        Vec unit = finish_unit(&finish, vec(ranges[row]));
+        float *result = finish.result + to.first + row * to.stride;
+        UNROLLED
+        for (int v = 0; v < MOST_VECTORS; v++) {
+            if (v >= vectors)
+                break;
+            int index = row * (quick ? MOST_VECTORS : job->vectors) + v;
+            Vec sum = quick ? sum_to_float(sums->low[index], sums->high[index])
+                      : args->limbs.broadcast
                           ? total_of(sums, index, LIMB_WEIGHTS, parts, part_stride)
                           : total_of(sums, index, 1, parts, part_stride);
-            vec_store(to + v * LANES, finish_sum(sum, job->columns.units[v], unit, vec(0)),
-                      lanes_of_vector(&job->columns, v));
+            vec_store(result + v * LANES, finish_sum(sum, job->columns.units[v], unit, vec(0)),
+                      quick ? LANES : lanes_of_vector(&job->columns, v));
         }
     }
 }
 
+static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
+                       size_t part_stride) {
+    const GradientArguments *args = job->args;
+    Destination to = destination_of(job, tile);
+    if (args->finish.exact_sums)
+        for (int row = 0; row < to.rows; row++)
+            for (int v = 0; v < job->columns.vectors; v++)
+                store_exact_total(args->finish.exact_sums + to.first + row * to.stride + v * LANES,
+                                  lanes_of_vector(&job->columns, v), sums, row * job->vectors + v,
+                                  sum_sets(args->limbs), parts, part_stride);
+    else if (parts == 1 && args->small_sums && job->columns.channels == MOST_VECTORS * LANES)
+        store_floats(job, tile, sums, 1, 0, true);
+    else
+        store_floats(job, tile, sums, parts, part_stride, false);
+}
+
 // Splits come outermost in the tasks' order, so that a thread keeps to the same pixels.
-static void run_task(void *context, int index, int thread) {
+static void gradient_task(void *context, int index, int thread) {
     (void)thread;
     const GradientArguments *args = context;
     int jobs = gradient_jobs(args);
@@ -140,6 +175,8 @@ static void run_task(void *context, int index, int thread) {
     for (const PixelBlock *block = first; block <= last; block++)
         for (int i = 0; i < job.tile_count; i++) {
             TileSums *tile_sums = args->block_count == 1 ? sums : sums + i * sets;
+            if (block == last && args->splits == 1)
+                prefetch_result(&job, &job.tiles[i]);
             add_to_tile(&job, &job.tiles[i], block, tile_sums, block == first ? SUMS_SET : SUMS_ADD,
                         starts);
             if (block == last && args->splits == 1)
@@ -163,7 +200,7 @@ KernelFunction ON_TARGET(weight_gradient);
 void ON_TARGET(weight_gradient)(const Launch *launch, void *queue) {
     (void)queue;
     const GradientArguments *args = launch->arguments;
-    run_tasks(gradient_jobs(args) * args->splits, run_task, launch->arguments);
+    run_tasks(gradient_jobs(args) * args->splits, gradient_task, launch->arguments);
     if (args->splits > 1)
         run_tasks(gradient_jobs(args) * args->tiles_per_job, add_splits, launch->arguments);
 }

@@ -146,6 +146,8 @@ void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
     args->output_panel_stride = product->data[1].packing.block_stride;
     args->taps = window_taps(geometry->window);
     args->bytes = per_word(&product->data[0]) == QUAD;
+    double terms = (double)geometry->samples * shape_pixels(geometry->output);
+    args->small_sums = !args->limbs.broadcast && terms * product->limit * product->limit < 0x1p47;
     Product banded = *product;
     banded.geometry = banded_geometry(geometry, product->data[0].packing.bands.count);
     plan_blocks(pool, &banded, args);

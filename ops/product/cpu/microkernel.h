@@ -37,6 +37,16 @@ SumRows ON_TARGET(sum_pixel_rows), ON_TARGET(sum_channel_rows);
 // wrap round on their way, which does no harm.
 void ON_TARGET(find_starts)(const int32_t *vectors, int count, TermList list, int32_t *starts);
 
+// Stores retire in order, so a result that missed the cache would hold up the next tile's carries.
+INLINE void prefetch_to_write(const float *at) {
+#ifdef __x86_64__
+    // Without a flag of its own, the builtin would only fetch a copy to read.
+    __asm__("prefetchw %a0" : : "p"(at));
+#else
+    __builtin_prefetch(at, 1);
+#endif
+}
+
 typedef int32_t SignedInts __attribute__((vector_size(sizeof(VecInt))));
 
 INLINE VecInt carry_of(VecInt low) { return (VecInt)((SignedInts)low >> CARRY_SHIFT); }

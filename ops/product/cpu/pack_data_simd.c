@@ -193,7 +193,7 @@ INLINE void pack_limb(const Work *work, const RoundDataArguments *args, int tile
 }
 
 // The arguments are copied so that the compiler knows that no store changes them.
-static void run_task(void *context, int index, int thread) {
+static void pack_data_task(void *context, int index, int thread) {
     (void)thread;
     const Work work = *(const Work *)context;
     const RoundDataArguments args = *work.args;
@@ -225,5 +225,5 @@ void ON_TARGET(pack_data)(const Launch *launch, void *queue) {
         divide_up(FEWEST_VECTORS_PER_TASK, min_int(work.rows, SLOT_ROWS) * work.unit_bands));
     // Whole slots where possible, so that two threads do not share cache lines.
     work.tiles_per_task = size > vectors ? round_up(size, vectors) : size;
-    run_tasks(divide_up(work.tiles, work.tiles_per_task), run_task, &work);
+    run_tasks(divide_up(work.tiles, work.tiles_per_task), pack_data_task, &work);
 }

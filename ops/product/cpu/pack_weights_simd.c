@@ -2,7 +2,12 @@
 #include "ops/product/cpu/packing.h"
 #include "ops/product/rounders.h"
 
-enum { MOST_INPUTS = 64, MOST_OUTPUT_VECTORS = 64, TASK_OUTPUTS = MOST_OUTPUT_VECTORS * LANES };
+enum {
+    MOST_INPUTS = 64,
+    MOST_OUTPUT_VECTORS = 64,
+    TASK_OUTPUTS = MOST_OUTPUT_VECTORS * LANES,
+    PREFETCHED_AHEAD = 48
+};
 
 // A task's weights are whole rows of the tensor, where those are short enough, so that threads
 // share it out much as the optimizer's do. Its inputs are a block of k, or a panel of m.
@@ -40,7 +45,7 @@ INLINE void pack_square(const RoundWeightArguments *args, Square square, bool tr
         rows[i] = vec(0);
         if (i >= square.rows)
             continue;
-        __builtin_prefetch(from + 48);
+        __builtin_prefetch(from + PREFETCHED_AHEAD);
         rows[i] =
             vec_from_bits(take_limb(round_weight(vec_load(from, square.lanes), square.by_input[i],
                                                  square.by_output, transposed, args->limit),
@@ -85,7 +90,7 @@ INLINE void pack_any_square(const RoundWeightArguments *args, Square square) {
     }
 }
 
-static void run_task(void *context, int index, int thread) {
+static void pack_weights_task(void *context, int index, int thread) {
     (void)thread;
     const RoundWeightArguments args = *(const RoundWeightArguments *)context;
     const WeightLayout *layout = &args.layout;
@@ -128,5 +133,6 @@ void ON_TARGET(pack_weights)(const Launch *launch, void *queue) {
     (void)queue;
     const RoundWeightArguments *args = launch->arguments;
     Cut cut = cut_weights(args);
-    run_tasks(args->groups * cut.input_tasks * cut.output_tasks, run_task, launch->arguments);
+    run_tasks(args->groups * cut.input_tasks * cut.output_tasks, pack_weights_task,
+              launch->arguments);
 }

@@ -79,10 +79,11 @@ typedef struct {
 
 typedef struct {
     const int32_t *data, *weights;
-    size_t data_group_stride, weight_group_stride, weight_panel_stride;
+    size_t data_group_stride, data_block_stride, weight_group_stride, weight_panel_stride;
     const PixelClass *classes;
     const PixelTile *tiles;
-    int32_t *starts; // for bytes: each class's TileOperands.starts, by group and panel
+    int32_t *starts;       // for bytes: each class's TileOperands.starts, by group and panel
+    int prefetched_blocks; // of the data
     int class_count, tile_count, tiles_per_task, panels_per_task;
     Panels panels;
     HighLimbs limbs;
@@ -110,6 +111,7 @@ typedef struct {
     int block_count, tile_count, tiles_per_job, splits;
     int run_length, group_inputs, taps;
     bool bytes;
+    bool small_sums; // without limbs, and below 2^47
     Panels panels;
     HighLimbs limbs;
     void *partial_sums; // if there is more than one split

@@ -7,6 +7,7 @@ typedef struct {
     const float *ranges;
     float *result;
     size_t groups, stride; // of the ranges, and of the result
+    int prefetched_blocks;
     PanelColumns columns;
 } Panel;
 
@@ -19,15 +20,27 @@ INLINE int32_t *starts_of_panel(const WindowArguments *args, int panel) {
     return args->starts ? args->starts + panel_channels(args) * args->class_count * panel : NULL;
 }
 
-// Stores retire in order, so one that missed the cache would hold up the next tile's carries.
 INLINE void prefetch_result(const Panel *panel, const PixelTile *tile, int vectors) {
     for (const PixelRun *run = tile->runs; run < tile->runs + TILE_RUNS; run++) {
         const float *to = panel->result + run->to * panel->stride;
         for (int row = 0; row < run->length; row++, to += tile->pixels->step * panel->stride) {
             UNROLLED
             for (int v = 0; v < vectors; v++)
-                __builtin_prefetch(to + v * LANES, 1);
+                prefetch_to_write(to + v * LANES);
         }
+    }
+}
+
+// With one tap, each block of channels is read so briefly that the processor cannot get ahead.
+INLINE void prefetch_data(const Panel *panel, const PixelTile *tile) {
+    enum { LINE_WORDS = 16 };
+    const WindowArguments *args = panel->args;
+    for (int i = 0; i < TILE_RUNS; i++) {
+        int32_t from = tile->runs[i].from;
+        if (i > 0 && from / LINE_WORDS == tile->runs[i - 1].from / LINE_WORDS)
+            continue;
+        for (int block = 0; block < panel->prefetched_blocks; block++)
+            __builtin_prefetch(panel->data + from + block * args->data_block_stride, 0, 2);
     }
 }
 
@@ -87,6 +100,8 @@ INLINE void run_tiles(Panel panel, const PixelTile *first, const PixelTile *end,
                                                                                  : LOW_ONLY;
         TileSums sums[LIMB_WEIGHTS];
         prefetch_result(&panel, tile + (tile + 1 < end), vectors);
+        if (panel.prefetched_blocks)
+            prefetch_data(&panel, tile + (tile + 1 < end));
         if (parts == BY_LIMBS)
             sum_limbs(sum_rows, &operands, panel.args->limbs, pixels->terms, SUMS_SET, sums);
         else
@@ -114,7 +129,7 @@ static void run_panel(const Panel *panel, const PixelTile *first, const PixelTil
 }
 
 // Tiles come innermost in the tasks' order, so that a thread keeps its weights for long.
-static void run_task(void *context, int index, int thread) {
+static void window_task(void *context, int index, int thread) {
     (void)thread;
     enum { TILES_TOGETHER = 16 };
     const WindowArguments *args = context;
@@ -134,6 +149,7 @@ static void run_task(void *context, int index, int thread) {
         for (int i = first_panel; i < end_panel; i++) {
             panel.weights =
                 args->weights + group * args->weight_group_stride + i * args->weight_panel_stride;
+            panel.prefetched_blocks = i == first_panel ? args->prefetched_blocks : 0;
             panel.starts = starts_of_panel(args, group * args->panels.panels + i);
             panel.columns = open_panel(args->panels, &args->finish, group, i);
             panel.result = args->finish.result + panel.columns.first_channel;
@@ -160,5 +176,5 @@ void ON_TARGET(window_product)(const Launch *launch, void *queue) {
                   launch->arguments);
     run_tasks(args->panels.groups * divide_up(args->panels.panels, args->panels_per_task) *
                   divide_up(args->tile_count, args->tiles_per_task),
-              run_task, launch->arguments);
+              window_task, launch->arguments);
 }

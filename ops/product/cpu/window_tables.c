@@ -8,6 +8,7 @@ enum {
     TASKS_PER_THREAD = 16,
     FEWEST_TERMS_PER_TASK = 512,
     EPILOGUE_IN_TERMS = 8,
+    MOST_FOLLOWED_STREAMS = 8, // by a processor's own prefetcher
     // A task takes several panels while their weights fit in this.
     SHARED_PANEL_BYTES = 256 << 10,
 };
@@ -207,6 +208,10 @@ void plan_window_product(Pool *pool, const Product *product, TileLimits limits,
     args->classes = classes;
     args->class_count = class_count;
     args->data_group_stride = product->data[0].group_stride;
+    args->data_block_stride = product->data[0].packing.block_stride;
+    int blocks = divide_up(product->weights.padded_k, DATA_BLOCK);
+    if (window_taps(product->geometry.window) == 1 && blocks > MOST_FOLLOWED_STREAMS)
+        args->prefetched_blocks = blocks;
     args->weight_group_stride = product->weights.group_stride;
     args->weight_panel_stride = product->weights.packing.panel_stride;
     if (product->data[0].packing.unsigned_bytes)
