@@ -5,6 +5,7 @@ enum {
     // Less work than this costs more to hand to another thread than to do.
     FEWEST_VECTORS_PER_TASK = 512,
     TILE_OVERHEAD_IN_ROWS = 4,
+    MOST_WORK_PER_ROW = 8,
     // Claiming pays for a thread's share of a tensor that is not in its own cache, and for a slot
     // that then stays there.
     CLAIMED_FROM = 1 << 20,
@@ -19,7 +20,12 @@ void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
     tasks.vectors = grid.channels / grid.group_channels * tasks.vectors_per_group;
     tasks.tiles = (size_t)grid.samples * grid_slots_per_sample(grid) * tasks.vectors;
 
-    int tile_work = min_int(grid.rows, grid.slot_rows) + TILE_OVERHEAD_IN_ROWS;
+    // A tile may read far more than its rows, as over a window's taps. Bytes can overstate that,
+    // since they count the whole of each buffer.
+    size_t rows = min_int(grid.rows, grid.slot_rows);
+    size_t moved = launch->bytes / (lanes * sizeof(float)) / max_size(tasks.tiles, 1) / 2;
+    int tile_work =
+        (int)min_size(max_size(rows, moved), MOST_WORK_PER_ROW * rows) + TILE_OVERHEAD_IN_ROWS;
     size_t wanted = (size_t)threads_in_use() * TASKS_PER_THREAD;
     size_t size = max_size((tasks.tiles + wanted - 1) / wanted,
                            divide_up(FEWEST_VECTORS_PER_TASK, tile_work));

@@ -10,7 +10,7 @@ enum {
     PIECE_ALIGNMENT = 16,
     // Short slots give small tables enough tiles to share among threads.
     TABLE_SLOT_ROWS = 16,
-    FEWEST_WEIGHT_SLOT_ROWS = 8,
+    FEWEST_WEIGHT_SLOT_ROWS = 4,
 };
 
 int integer_limit(int bits) {

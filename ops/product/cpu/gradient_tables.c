@@ -130,6 +130,9 @@ static void divide_into_tasks(GradientArguments *args) {
     int splits_at_most = max_int(1, args->block_count / 4);
     int more_jobs = divide_up(divide_up(wanted, panels), splits_at_most);
     jobs = max_int(jobs, min_int(more_jobs, divide_up(args->tile_count, FEWEST_TILES_PER_JOB)));
+    // With very many threads, even single tiles are better than idle cores.
+    int needed = divide_up(divide_up(2 * threads_in_use(), panels), args->block_count);
+    jobs = max_int(jobs, min_int(needed, args->tile_count));
     args->tiles_per_job = divide_up(args->tile_count, jobs);
     args->splits = min_int(args->block_count, divide_up(wanted, gradient_jobs(args)));
 }

@@ -6,21 +6,25 @@ enum {
     MOST_INPUTS = 64,
     MOST_OUTPUT_VECTORS = 64,
     TASK_OUTPUTS = MOST_OUTPUT_VECTORS * LANES,
-    PREFETCHED_AHEAD = 48
+    PREFETCHED_AHEAD = 48,
+    FEWEST_VECTORS_PER_TASK = 512
 };
 
 // A task's weights are whole rows of the tensor, where those are short enough, so that threads
 // share it out much as the optimizer's do. Its inputs are a block of k, or a panel of m.
 typedef struct {
     int inputs, outputs; // with the padding
-    int task_inputs, input_tasks, output_tasks;
+    int task_inputs, task_taps, input_tasks, output_tasks;
 } Cut;
 
 static Cut cut_weights(const RoundWeightArguments *args) {
     const WeightLayout *layout = &args->layout;
-    Cut cut = args->transposed
-                  ? (Cut){layout->padded_m, layout->padded_k, layout->packing.panel_channels, 0, 0}
-                  : (Cut){layout->padded_k, layout->padded_m, DATA_BLOCK, 0, 0};
+    bool transposed = args->transposed;
+    Cut cut = {.inputs = transposed ? layout->padded_m : layout->padded_k,
+               .outputs = transposed ? layout->padded_k : layout->padded_m,
+               .task_inputs = transposed ? layout->packing.panel_channels : DATA_BLOCK};
+    cut.task_taps =
+        divide_up(FEWEST_VECTORS_PER_TASK, cut.task_inputs * divide_up(cut.outputs, LANES));
     cut.input_tasks = divide_up(cut.inputs, cut.task_inputs);
     cut.output_tasks = divide_up(cut.outputs, TASK_OUTPUTS);
     return cut;
@@ -97,7 +101,8 @@ static void pack_weights_task(void *context, int index, int thread) {
     Cut cut = cut_weights(&args);
     int first_output = index % cut.output_tasks * TASK_OUTPUTS;
     int first_input = index / cut.output_tasks % cut.input_tasks * cut.task_inputs;
-    int group = index / cut.output_tasks / cut.input_tasks;
+    int group = index / cut.output_tasks / cut.input_tasks % args.groups;
+    int first_tap = index / cut.output_tasks / cut.input_tasks / args.groups * cut.task_taps;
     int inputs = min_int(cut.task_inputs, cut.inputs - first_input);
     int vectors = min_int(MOST_OUTPUT_VECTORS, divide_up(cut.outputs - first_output, LANES));
     const float *weights = args.weights + group * args.group_outputs;
@@ -106,11 +111,11 @@ static void pack_weights_task(void *context, int index, int thread) {
     Vec by_output[MOST_OUTPUT_VECTORS];
     for (int i = 0; i < min_int(inputs, args.group_inputs - first_input); i++)
         by_input[i] = input_factor(&args, group * args.group_inputs + first_input + i);
-    for (int tap = 0; tap < args.taps; tap++)
+    for (int tap = first_tap; tap < min_int(first_tap + cut.task_taps, args.taps); tap++)
         for (int v = 0; v < vectors; v++) {
             int output = first_output + v * LANES;
             int lanes = clamp_int(args.group_outputs - output, 0, LANES);
-            if (tap == 0)
+            if (tap == first_tap)
                 by_output[v] = output_factors(&args, group * args.group_outputs + output, lanes);
             size_t m_word = weight_m_word(layout, group, args.transposed ? first_input : output);
             for (int i = 0; i < inputs; i += LANES) {
@@ -133,6 +138,7 @@ void ON_TARGET(pack_weights)(const Launch *launch, void *queue) {
     (void)queue;
     const RoundWeightArguments *args = launch->arguments;
     Cut cut = cut_weights(args);
-    run_tasks(args->groups * cut.input_tasks * cut.output_tasks, pack_weights_task,
-              launch->arguments);
+    run_tasks(divide_up(args->taps, cut.task_taps) * args->groups * cut.input_tasks *
+                  cut.output_tasks,
+              pack_weights_task, launch->arguments);
 }
