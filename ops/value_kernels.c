@@ -25,10 +25,18 @@ TILE_KERNEL(store_value, StoreArguments) {
 
 INLINE void read_terms(const Reader *reader, Tile tile, Vec *terms, Bounds *bounds, Vec *guard) {
     EACH_ROW (tile, i) {
-        terms[i] = read_row(reader, tile.offset + i);
-        widen_bounds(bounds, terms[i]);
-        *guard = vec_guard(*guard, terms[i]);
+        Vec value = read_row(reader, tile.offset + i);
+        widen_bounds(bounds, value);
+        *guard = vec_guard(*guard, value);
+        if (terms)
+            terms[i] = value;
     }
+}
+
+INLINE void read_any_terms(Reader *reader, Tile tile, Vec *terms, Bounds *bounds, Vec *guard) {
+    IF_ACTIVATION(*reader, read_terms(reader, tile, terms, bounds, guard))
+    IF_FORM(*reader, HAS_GATE, read_terms(reader, tile, terms, bounds, guard))
+    read_terms(reader, tile, terms, bounds, guard);
 }
 
 TILE_KERNEL(summarize_slots, SummaryArguments) {
@@ -37,9 +45,10 @@ TILE_KERNEL(summarize_slots, SummaryArguments) {
     Bounds bounds = no_bounds();
     Vec guard = vec(0);
     Vec terms[TILE_ROWS];
-    IF_ACTIVATION(reader, read_terms(&reader, tile, terms, &bounds, &guard))
-    IF_FORM(reader, HAS_GATE, read_terms(&reader, tile, terms, &bounds, &guard))
-    read_terms(&reader, tile, terms, &bounds, &guard);
+    if (SPECIALIZES_LOOPS && !args->sums)
+        read_any_terms(&reader, tile, NULL, &bounds, &guard);
+    else
+        read_any_terms(&reader, tile, terms, &bounds, &guard);
     // A pending value has not been checked yet, so a fault must show in its bounds.
     Vec infinity = no_bounds().low;
     bounds.high = vec_select(vec_differ(guard, guard), infinity, bounds.high);

@@ -24,6 +24,12 @@
 
 INLINE Vec vec_abs(Vec value) { return vec_from_bits(vec_bits(value) & ints(0x7FFFFFFFU)); }
 
+// AVX-512 rounds and converts in one instruction.
+#ifndef TARGET_AVX512
+INLINE VecInt vec_nearest_ints(Vec value) { return vec_to_ints(vec_nearest(value)); }
+INLINE VecInt vec_floor_ints(Vec value) { return vec_to_ints(vec_floor(value)); }
+#endif
+
 // A NaN becomes `low`.
 INLINE Vec vec_clamp(Vec value, Vec low, Vec high) { return vec_min(vec_max(value, low), high); }
 

@@ -32,12 +32,12 @@ INLINE Vec dither_of(size_t row, uint32_t key) {
 
 // The clamp also keeps the integers in range after a fault.
 INLINE VecInt round_nearest(Vec value, Vec multiplier, float limit) {
-    return vec_to_ints(vec_nearest(vec_clamp(value * multiplier, vec(-limit), vec(limit))));
+    return vec_nearest_ints(vec_clamp(value * multiplier, vec(-limit), vec(limit)));
 }
 
 INLINE VecInt round_dithered(Vec value, Vec multiplier, float limit, Vec dither) {
     Vec shifted = vec_fma(value, multiplier, dither);
-    return vec_to_ints(vec_floor(vec_clamp(shifted, vec(-limit), vec(limit))));
+    return vec_floor_ints(vec_clamp(shifted, vec(-limit), vec(limit)));
 }
 
 INLINE VecInt round_either(Vec value, Vec multiplier, float limit, bool dithered, Vec dither) {

@@ -68,6 +68,12 @@ INLINE Vec vec_select(Mask mask, Vec chosen, Vec otherwise) {
 INLINE bool mask_any(Mask mask, int lanes) { return mask & first_lanes(lanes); }
 
 INLINE VecInt vec_to_ints(Vec value) { return (VecInt)_mm512_cvttps_epi32(value); }
+INLINE VecInt vec_nearest_ints(Vec value) {
+    return (VecInt)_mm512_cvt_roundps_epi32(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+INLINE VecInt vec_floor_ints(Vec value) {
+    return (VecInt)_mm512_cvt_roundps_epi32(value, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
 INLINE Vec ints_to_vec(VecInt value) { return _mm512_cvtepi32_ps((__m512i)value); }
 INLINE VecInt vec_bits(Vec value) { return (VecInt)value; }
 INLINE Vec vec_from_bits(VecInt bits) { return (Vec)bits; }

@@ -42,6 +42,8 @@ static const Case cases[] = {
     CASE("{1..3}x{1..12}x{1..140}x20", 16,
          "{relu|scale by=2|batchnorm|batchnorm\nrelu}\nconv filters=20 groups=20 size=3 "
          "stride={1..3}x{1|2} dilation={1..3}x1 pad={0..4}x{0..4}"),
+    CASE(SLOTS "35", 6,
+         "{scale by=2|relu|batchnorm\nrelu}\nconv filters=35 groups=35 size=3 stride=2 pad={0..2}"),
     CASE(SIGNAL "3", 3, "conv filters=3 groups=3 size={2..70} stride={1|2}"),
     CASE(SLOTS "16", 6,
          "batchnorm\na = relu\nconcat a input\n"

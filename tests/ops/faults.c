@@ -12,6 +12,7 @@ static const char *const followers[] = {
     "relu\nconv filters=5 size=3",
     "batchnorm\nrelu",
     "conv filters=20 size=3 groups=20",
+    "conv filters=20 size=3 groups=20 stride=2",
     "deconv filters=5 size=2",
     "concat first first\nconv filters=3 size=1",
     "add first first",
@@ -47,10 +48,11 @@ static void assert_fault(Trial *trial, const char *expected) {
 }
 
 REPEATED_TEST(a_bad_bias_is_blamed_on_its_layer, COUNT_OF(followers)) {
-    const char *firsts[] = {"first = conv filters=20 size=1", "first = batchnorm"};
+    const char *firsts[] = {"first = conv filters=20 size=1", "first = batchnorm",
+                            "first = conv filters=20 size=3 groups=20"};
     for (int i = 0; i < COUNT_OF(non_finite) * COUNT_OF(firsts); i++) {
-        Trial *trial = open_chain(firsts[i % 2], followers[_i], (i + _i) % 4 == 0);
-        trial_tensor(trial, "first.bias")[17] = non_finite[i / 2];
+        Trial *trial = open_chain(firsts[i % COUNT_OF(firsts)], followers[_i], (i + _i) % 4 == 0);
+        trial_tensor(trial, "first.bias")[17] = non_finite[i / COUNT_OF(firsts)];
         assert_fault(trial, "the output of 'first'");
     }
 }

@@ -50,10 +50,8 @@ static Operand open_operand(Builder *builder, const Products *products, Value *v
                        .channel_ranges = channel_ranges,
                        .balance = products->balance[PRODUCT_DIRECT]};
     Grid grid = grid_over(builder, value->shape);
-    if (by_sample) {
+    if (by_sample)
         operand.sample_ranges = new_floats(builder, (size_t)grid.samples * grid.channels);
-        operand.by_sample = new_copy(builder, value->shape);
-    }
     value_join(builder, value);
     value_measure(builder, value);
     bool bounded = grid.rows > 1;
@@ -91,10 +89,11 @@ static Reach reach_of(const Geometry *geometry, ProductKind kind, int axis) {
     return (Reach){window.size, length, 1, -window.dilation, window.pad, divisor_of(window.stride)};
 }
 
-static Pace pace_of(const Geometry *geometry, ProductKind kind) {
+// A GPU has none: its threads take too few positions each to gain by sliding.
+static Pace pace_of(const Builder *builder, const Geometry *geometry, ProductKind kind) {
     WindowAxis across = geometry->window.axis[AXIS_X];
-    if (geometry->window.axis[AXIS_Y].size != 3 || across.size != 3 || across.dilation > 1 ||
-        across.stride > 2)
+    if (builder->device->target == ON_CUDA || geometry->window.axis[AXIS_Y].size != 3 ||
+        across.size != 3 || across.dilation > 1 || across.stride > 2)
         return PACE_OTHER;
     return across.stride == 1 ? PACE_ONE : kind == PRODUCT_DIRECT ? PACE_TWO : PACE_HALF;
 }
@@ -108,15 +107,25 @@ static Value *multiply(Builder *builder, const Products *products, ProductKind k
                               .column_ranges = products->weight_ranges[PRODUCT_DIRECT],
                               .bias = kind == products->forward ? products->bias : (Ref){0},
                               .result = result->pieces->values.base.ref};
-    EMIT(builder, depthwise_product, grid_over(builder, shape), DepthwiseArguments,
-         .reach = {reach_of(geometry, kind, AXIS_Y), reach_of(geometry, kind, AXIS_X)},
-         .pace = pace_of(geometry, kind), .width = divisor_of(shape.width),
-         .samples = geometry->samples, .channels = shape.channels,
-         .data = reads(builder, operand->by_sample),
-         .weights = reads(builder, products->backward_weights),
-         .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers),
-         .bounds = writes(builder, result->pieces->bounds.base.ref))
-        ->operations = product_operations(geometry);
+    DepthwiseArguments arguments = {
+        .reach = {reach_of(geometry, kind, AXIS_Y), reach_of(geometry, kind, AXIS_X)},
+        .pace = pace_of(builder, geometry, kind),
+        .width = divisor_of(shape.width),
+        .samples = geometry->samples,
+        .channels = shape.channels,
+        .data = reads(builder, operand->by_sample),
+        .weights = reads(builder, products->backward_weights),
+        .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers),
+        .bounds = writes(builder, result->pieces->bounds.base.ref)};
+    Grid grid = grid_over(builder, shape);
+    const Kernel *kernel = arguments.pace == PACE_OTHER ? &depthwise_product : &depthwise_slide;
+    Launch *launch = operand->by_sample.buffer
+                         ? emit(builder, kernel, grid, &arguments, sizeof arguments)
+                         : EMIT(builder, depthwise_stride, grid, DepthwiseStrideArguments,
+                                .product = arguments, .input = source_of(builder, operand->value),
+                                .balance = reads(builder, operand->balance),
+                                .limit = (float)integer_limit(builder->bits));
+    launch->operations = product_operations(geometry);
     return result;
 }
 
@@ -138,14 +147,18 @@ Value *depthwise_forward(Builder *builder, Products *products, Value *input) {
         products->input_ranges = new_channel_ranges(builder, &products->geometry);
     Operand operand = open_operand(builder, products, input, true, products->input_ranges);
     operand.channel_ranges = (Ref){0};
-    round_operand(builder, &operand);
+    if (pace_of(builder, &products->geometry, products->forward) != PACE_TWO ||
+        products->geometry.window.axis[AXIS_Y].stride == 1) {
+        operand.by_sample = new_copy(builder, input->shape);
+        round_operand(builder, &operand);
+    }
     return multiply(builder, products, products->forward, &operand);
 }
 
 static bool suits_sweep(const Builder *builder, const Products *products) {
     const Geometry *geometry = &products->geometry;
-    return builder->device->target != ON_CUDA && products->forward == PRODUCT_DIRECT &&
-           pace_of(geometry, PRODUCT_TRANSPOSED) != PACE_OTHER &&
+    return products->forward == PRODUCT_DIRECT &&
+           pace_of(builder, geometry, PRODUCT_TRANSPOSED) != PACE_OTHER &&
            runs_fit(builder, geometry->input);
 }
 
@@ -157,7 +170,7 @@ static Launch *sweep_sums(Builder *builder, DepthwiseGradientArguments gradient,
     return EMIT(builder, depthwise_sweep_sums, grid, DepthwiseSweepArguments, .gradient = gradient,
                 .reach = {reach_of(geometry, PRODUCT_TRANSPOSED, AXIS_Y),
                           reach_of(geometry, PRODUCT_TRANSPOSED, AXIS_X)},
-                .pace = pace_of(geometry, PRODUCT_TRANSPOSED),
+                .pace = pace_of(builder, geometry, PRODUCT_TRANSPOSED),
                 .input = source_of(builder, input->value),
                 .ranges = reads(builder, input->channel_ranges),
                 .limit = (float)integer_limit(builder->bits));
@@ -208,6 +221,8 @@ Value *depthwise_backward(Builder *builder, const Products *products, Value *inp
     Operand operand =
         open_operand(builder, products, gradient, products->input_needs_gradient, ranges);
     operand.dithered = true;
+    if (products->input_needs_gradient)
+        operand.by_sample = new_copy(builder, gradient->shape);
     if (trained) {
         operand.by_channel = new_copy(builder, gradient->shape);
         share_channel_ranges(builder, &products->geometry, products->input_ranges);

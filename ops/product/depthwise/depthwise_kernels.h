@@ -63,7 +63,7 @@ INLINE int reached(Reach reach, bool divided, int position, int tap) {
 // How many columns a 3 x 3 window with adjacent columns moves for each position of the result.
 typedef enum { PACE_OTHER, PACE_HALF, PACE_ONE, PACE_TWO } Pace;
 
-// The grid is the result's.
+// The grid is the result's. A CPU takes depthwise_slide if there is a pace.
 typedef struct {
     Reach reach[2];
     Pace pace;
@@ -74,6 +74,14 @@ typedef struct {
     Finish finish;
     float *bounds;
 } DepthwiseArguments;
+
+// A convolution with a stride of 2 reads most inputs only once, so a CPU rounds them as it goes.
+typedef struct {
+    DepthwiseArguments product; // with no `data`
+    Source input;
+    const float *balance;
+    float limit;
+} DepthwiseStrideArguments;
 
 // The batch's lines of output pixels are cut into runs. depthwise_run_sums has the grid runs x taps
 // x channels, and depthwise_weight_gradient adds up the runs.
@@ -99,9 +107,16 @@ typedef struct {
 } DepthwiseSweepArguments;
 
 extern const Kernel depthwise_weights, depthwise_ranges, depthwise_round, depthwise_product,
-    depthwise_run_sums, depthwise_sweep_sums, depthwise_weight_gradient;
+    depthwise_slide, depthwise_stride, depthwise_run_sums, depthwise_sweep_sums,
+    depthwise_weight_gradient;
 
 // The element of row 0.
 INLINE size_t depthwise_index(size_t block_rows, int channel) {
     return channel / DEPTHWISE_BLOCK * block_rows * DEPTHWISE_BLOCK + channel % DEPTHWISE_BLOCK;
+}
+
+// A hint that the row one slot further on in an integer copy is needed soon.
+INLINE void prefetch_copy(const int16_t *at) {
+    enum { ROW_FLOATS = DEPTHWISE_BLOCK / 2 };
+    prefetch_next_tile((const float *)at, ROW_FLOATS, ROW_FLOATS);
 }

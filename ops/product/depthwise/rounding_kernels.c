@@ -37,7 +37,12 @@ TILE_KERNEL(depthwise_ranges, DepthwiseRangeArguments) {
         tile_raise(tile, args->channel_ranges + tile.channel, range);
 }
 
-// The copies are padded to whole vectors.
+// The copies are padded to whole vectors. A slot of a block is too short to be worth claiming.
+INLINE void store_operand(int16_t *to, VecInt value) {
+    prefetch_copy(to);
+    ints_store_narrow(to, value, LANES);
+}
+
 INLINE void round_rows(const DepthwiseRoundArguments *args, const Reader *reader, Tile tile,
                        bool dithered) {
     Vec balance = vec(0);
@@ -53,21 +58,15 @@ INLINE void round_rows(const DepthwiseRoundArguments *args, const Reader *reader
                      usable_range(vec_load(args->channel_ranges + tile.channel, tile.lanes));
     uint32_t key = dithered ? dither_key_of(args->step, args->salt, args->first_row) : 0;
     size_t index = depthwise_index(args->block_rows, tile.channel) + tile.offset * DEPTHWISE_BLOCK;
-    if (args->by_sample && tile.channel % DEPTHWISE_BLOCK == 0)
-        tile_claim(tile, args->by_sample + index, sizeof(int16_t[DEPTHWISE_BLOCK]));
-    if (args->by_channel && tile.channel % DEPTHWISE_BLOCK == 0)
-        tile_claim(tile, args->by_channel + index, sizeof(int16_t[DEPTHWISE_BLOCK]));
     for (int i = 0; i < tile.rows; i++, index += DEPTHWISE_BLOCK) {
         Vec value = read_row(reader, tile.offset + i);
         Vec dither = dither_of(tile.offset + i, key);
         if (args->by_sample)
-            ints_store_narrow(
-                args->by_sample + index,
-                round_either(value * balance, by_sample, args->limit, dithered, dither), LANES);
+            store_operand(args->by_sample + index,
+                          round_either(value * balance, by_sample, args->limit, dithered, dither));
         if (args->by_channel)
-            ints_store_narrow(args->by_channel + index,
-                              round_either(value, by_channel, args->limit, dithered, dither),
-                              LANES);
+            store_operand(args->by_channel + index,
+                          round_either(value, by_channel, args->limit, dithered, dither));
     }
 }
 
