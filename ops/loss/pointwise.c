@@ -54,6 +54,7 @@ static void backward(Builder *builder, Node *node) {
                                         .gradient = writes(builder, gradient),
                                         .weight = i ? -weight : weight});
         node->input_gradients[i] = stored_value(builder, shape, gradient);
+        may_overwrite(builder, node->input_gradients[i], node->inputs[0]);
     }
 }
 

@@ -99,6 +99,7 @@ static void backward(Builder *builder, Node *node) {
         builder, node, &softmax_xent_backward,
         (XentArguments){.totals = reads(builder, totals), .gradient = writes(builder, gradient)});
     node->input_gradients[0] = stored_value(builder, shape, gradient);
+    may_overwrite(builder, node->input_gradients[0], node->inputs[0]);
 }
 
 const Op softmax_xent_op = {.name = "softmax_xent",
