@@ -77,9 +77,10 @@ static void measure_weights(Builder *builder, Products *products) {
                                       .outputs = geometry->output.channels};
     Grid grid = table_grid(arguments.group_inputs, geometry->groups, arguments.group_outputs);
     // Each slot raises every output's range, which a CPU's threads then contend for.
-    if (builder->device->target != ON_CUDA)
-        grid.slot_rows =
-            max_int(FEWEST_WEIGHT_SLOT_ROWS, divide_up(grid.rows, 2 * threads_in_use()));
+    if (builder->device->target != ON_CUDA) {
+        int slots = round_up(divide_up(grid.rows, SLOT_ROWS), 2 * threads_in_use());
+        grid.slot_rows = max_int(FEWEST_WEIGHT_SLOT_ROWS, divide_up(grid.rows, slots));
+    }
     arguments.weights = reads(builder, products->weights);
     arguments.input_ranges = writes(builder, products->balance[PRODUCT_DIRECT]);
     arguments.output_ranges = writes(builder, products->balance[PRODUCT_TRANSPOSED]);

@@ -107,23 +107,30 @@ TILE_KERNEL(weight_ranges, WeightRangeArguments) {
     }
     int last = vectors - 1;
     int last_lanes = neighbour(tile, args->group_outputs, last).lanes;
-    WeightRow row = {vec(1), vec(0), vec(0)};
-    for (int index = tile.row; index < tile.row + tile.rows; index++) {
-        int input = tile.group * args->group_inputs + index;
-        if (args->input_balance)
-            row.factor = inverse_range(vec(args->input_balance[input]));
-        row.range = vec(0);
-        for (int tap = 0; tap < args->taps; tap++) {
+    size_t first_input = (size_t)tile.group * args->group_inputs + tile.row;
+    Vec input_factors[TILE_ROWS];
+    Vec input_ranges[TILE_ROWS];
+    EACH_ROW (tile, i) {
+        input_ranges[i] = vec(0);
+        input_factors[i] =
+            args->input_balance ? inverse_range(vec(args->input_balance[first_input + i])) : vec(1);
+    }
+    Vec guard = vec(0);
+    for (int tap = 0; tap < args->taps; tap++)
+        EACH_ROW (tile, i) {
             const float *from = args->weights + tile.channel +
-                                ((size_t)tap * args->group_inputs + index) * args->outputs;
+                                ((size_t)tap * args->group_inputs + tile.row + i) * args->outputs;
+            WeightRow row = {input_factors[i], input_ranges[i], guard};
             for (int vector = 0; vector < last; vector++)
                 measure_weight(&columns, &row, vector, vec_load(from + vector * LANES, LANES));
             measure_weight(&columns, &row, last, vec_load(from + last * LANES, last_lanes));
+            input_ranges[i] = row.range;
+            guard = row.guard;
         }
+    EACH_ROW (tile, i)
         if (args->input_ranges)
-            tile_raise_one(tile, args->input_ranges + input, row.range);
-    }
-    check_guard(args->fault, row.guard, tile.lanes);
+            tile_raise_one(tile, args->input_ranges + first_input + i, input_ranges[i]);
+    check_guard(args->fault, guard, tile.lanes);
     for (int vector = 0; vector < vectors; vector++) {
         Tile part = neighbour(tile, args->group_outputs, vector);
         Vec range = tile_max(part, columns.output_ranges[vector]);

@@ -42,6 +42,7 @@ typedef struct {
 
 INLINE void pack_square(const RoundWeightArguments *args, Square square, bool transposed, int count,
                         Limb limb) {
+    const WeightPacking *packing = &args->layout.packing;
     Vec rows[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++) {
@@ -63,8 +64,11 @@ INLINE void pack_square(const RoundWeightArguments *args, Square square, bool tr
         UNROLLED
         for (int place = 0; place < count; place++)
             packed |= in_word(vec_bits(rows[word * count + place]), place, count);
-        if (word < square.words)
-            ints_store(square.to + word * args->layout.packing.panel_channels, packed, LANES);
+        uint32_t *to = square.to + word * packing->panel_channels;
+        if (word >= square.words)
+            continue;
+        __builtin_prefetch(to + (transposed ? packing->block_stride : packing->panel_stride), 1);
+        ints_store(to, packed, LANES);
     }
 }
 
