@@ -20,7 +20,10 @@ static void forward(Builder *builder, Node *node) {
     const Pooling *pooling = node->layer->parameters;
     Ref *winners = node->saved = POOL_NEW(builder->pool, Ref, 1);
     if (builder->training && node->layer->needs_gradient)
-        *winners = new_tensor(builder, pooling->output);
+        *winners =
+            new_buffer(builder, REGION_ARENA,
+                       builder->batch * shape_size(pooling->output) *
+                           (has_narrow_winners(pooling) ? sizeof(int16_t) : sizeof(int32_t)));
     node->output = new_value(builder, pooling->output);
     EMIT(builder, maxpool_forward, grid_over(builder, pooling->output), MaxpoolArguments,
          .pooling = *pooling, .source = source_of(builder, node->inputs[0]),
@@ -35,7 +38,7 @@ static void backward(Builder *builder, Node *node) {
     EMIT(builder, maxpool_backward, grid_over(builder, pooling->input), MaxpoolArguments,
          .pooling = *pooling, .source = source_of(builder, node->output_gradient),
          .sink = sink_of(builder, gradient), .earlier = rows_of(builder, earlier),
-         .winners = (float *)reads(builder, *(Ref *)node->saved));
+         .winners = (void *)reads(builder, *(Ref *)node->saved));
     if (node->inputs[0]->rectified && !earlier.ref.buffer)
         gradient->gated_by = node->inputs[0];
 }

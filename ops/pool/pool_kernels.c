@@ -15,6 +15,21 @@ INLINE WindowAxis pooling_axis(const Pooling *pooling, int which, bool halving) 
     return halving ? by_two : pooling->window.axis[which];
 }
 
+INLINE void store_winners(const MaxpoolArguments *args, Tile tile, size_t output, VecInt taps) {
+    size_t index = output * args->pooling.output.channels + tile.channel;
+    if (has_narrow_winners(&args->pooling))
+        ints_store_narrow((int16_t *)args->winners + index, taps, tile.lanes);
+    else
+        ints_store((int32_t *)args->winners + index, taps, tile.lanes);
+}
+
+INLINE VecInt load_winners(const MaxpoolArguments *args, Tile tile, size_t output) {
+    size_t index = output * args->pooling.output.channels + tile.channel;
+    if (has_narrow_winners(&args->pooling))
+        return ints_load_narrow((const int16_t *)args->winners + index);
+    return ints_load((const int32_t *)args->winners + index, tile.lanes);
+}
+
 INLINE void find_maxima(const MaxpoolArguments *args, Tile tile, const Reader *reader,
                         bool halving) {
     const Pooling *pooling = &args->pooling;
@@ -45,8 +60,7 @@ INLINE void find_maxima(const MaxpoolArguments *args, Tile tile, const Reader *r
         writer.guard = writer.guard + guard;
         write_row(&args->sink, &writer, tile, i, best);
         if (args->winners)
-            vec_store(args->winners + (tile.offset + i) * pooling->output.channels + tile.channel,
-                      winner, tile.lanes);
+            store_winners(args, tile, tile.offset + i, vec_to_ints(winner));
     }
     close_writer(&args->sink, &writer, tile);
 }
@@ -68,7 +82,6 @@ INLINE void gather_gradients(const MaxpoolArguments *args, Tile tile, const Read
     WindowAxis down = pooling_axis(pooling, AXIS_Y, halving);
     WindowAxis across = pooling_axis(pooling, AXIS_X, halving);
     Writer writer = open_writer(&args->sink, tile);
-    Rows winners = {args->winners + tile.channel, pooling->output.channels};
     Rows earlier = rows_from_channel(args->earlier, tile.channel);
     size_t image = (size_t)tile.sample * shape_pixels(pooling->output);
     tile.lanes = reader->lanes;
@@ -88,7 +101,7 @@ INLINE void gather_gradients(const MaxpoolArguments *args, Tile tile, const Read
                 int tap = (y - window_input(down, row, 0)) * across.size + x -
                           window_input(across, column, 0);
                 size_t output = image + row * pooling->output.width + column;
-                Mask won = vec_equal(stream_row(winners, output, tile.channel, tile.lanes),
+                Mask won = vec_equal(ints_to_vec(load_winners(args, tile, output)),
                                      ints_to_vec(ints(tap)));
                 sum = sum + vec_select(won, read_row(reader, output), vec(0));
             }

@@ -29,12 +29,17 @@ typedef struct {
     bool counts_padding; // in an average
 } Pooling;
 
+// Whether max pooling's winners are int16, which are loaded only as whole vectors, or else int32.
+INLINE bool has_narrow_winners(const Pooling *pooling) {
+    return pooling->output.channels % 16 == 0 && window_taps(pooling->window) <= INT16_MAX;
+}
+
 // Each kernel's grid is that of the tensor that it writes.
 typedef struct {
     Pooling pooling;
     Source source;
     Sink sink;
-    float *winners; // for each output, the tap that holds its maximum; may be null going forward
+    void *winners; // for each output, the tap that holds its maximum; may be null going forward
     // The input came from a ReLU, which passes no gradient to a zero. A window of zeros then has no
     // winner, and the ReLU's backward pass has nothing left to do.
     bool rectified;
