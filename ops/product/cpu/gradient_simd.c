@@ -69,19 +69,6 @@ INLINE void add_parts(const TileSums *sums, int index, int sets, int parts, size
     }
 }
 
-INLINE void store_exact_total(int64_t *to, int lanes, const TileSums *sums, int index, int sets,
-                              int parts, size_t part_stride) {
-    VecInt low[LIMB_WEIGHTS];
-    VecInt high[LIMB_WEIGHTS];
-    add_parts(sums, index, sets, parts, part_stride, low, high);
-    Wide sum;
-    widen_sum(&sum, low, high, sets);
-    if (lanes == LANES)
-        memcpy(to, &sum, sizeof sum);
-    else
-        memcpy(to, &sum, lanes * sizeof *to);
-}
-
 INLINE Vec total_of(const TileSums *sums, int index, int sets, int parts, size_t part_stride) {
     VecInt low[LIMB_WEIGHTS];
     VecInt high[LIMB_WEIGHTS];
@@ -110,9 +97,16 @@ INLINE Destination destination_of(const Job *job, const ChannelTile *tile) {
 INLINE void prefetch_result(const Job *job, const ChannelTile *tile) {
     const Finish *finish = &job->args->finish;
     Destination to = destination_of(job, tile);
-    for (int row = 0; row < to.rows && !finish->exact_sums; row++)
-        for (int v = 0; v < job->columns.vectors; v++)
-            prefetch_to_write(finish->result + to.first + row * to.stride + v * LANES);
+    for (int row = 0; row < to.rows; row++)
+        for (int v = 0; v < job->columns.vectors; v++) {
+            size_t index = to.first + row * to.stride + v * LANES;
+            if (finish->exact_sums) {
+                prefetch_to_write(finish->exact_sums + index);
+                prefetch_to_write(finish->exact_sums + index + LANES / 2);
+            } else {
+                prefetch_to_write(finish->result + index);
+            }
+        }
 }
 
 // `quick` is for whole vectors of sums that are in one part and known to be small.
@@ -141,16 +135,33 @@ INLINE void store_floats(const Job *job, const ChannelTile *tile, const TileSums
     }
 }
 
+INLINE void store_exact_sums(const Job *job, const ChannelTile *tile, const TileSums *sums,
+                             int sets, int parts, size_t part_stride) {
+    Destination to = destination_of(job, tile);
+    int64_t *exact = job->args->finish.exact_sums + to.first;
+    for (int row = 0; row < to.rows; row++, exact += to.stride)
+        for (int v = 0; v < job->columns.vectors; v++) {
+            VecInt low[LIMB_WEIGHTS];
+            VecInt high[LIMB_WEIGHTS];
+            add_parts(sums, row * job->vectors + v, sets, parts, part_stride, low, high);
+            Wide sum;
+            widen_sum(&sum, low, high, sets);
+            int lanes = lanes_of_vector(&job->columns, v);
+            if (lanes == LANES)
+                memcpy(exact + v * LANES, &sum, sizeof sum);
+            else
+                for (int lane = 0; lane < lanes; lane++)
+                    exact[v * LANES + lane] = sum[lane];
+        }
+}
+
 static void store_tile(const Job *job, const ChannelTile *tile, const TileSums *sums, int parts,
                        size_t part_stride) {
     const GradientArguments *args = job->args;
-    Destination to = destination_of(job, tile);
-    if (args->finish.exact_sums)
-        for (int row = 0; row < to.rows; row++)
-            for (int v = 0; v < job->columns.vectors; v++)
-                store_exact_total(args->finish.exact_sums + to.first + row * to.stride + v * LANES,
-                                  lanes_of_vector(&job->columns, v), sums, row * job->vectors + v,
-                                  sum_sets(args->limbs), parts, part_stride);
+    if (args->finish.exact_sums && args->limbs.broadcast)
+        store_exact_sums(job, tile, sums, LIMB_WEIGHTS, parts, part_stride);
+    else if (args->finish.exact_sums)
+        store_exact_sums(job, tile, sums, 1, parts, part_stride);
     else if (parts == 1 && args->small_sums && job->columns.channels == MOST_VECTORS * LANES)
         store_floats(job, tile, sums, 1, 0, true);
     else

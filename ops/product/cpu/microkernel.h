@@ -38,7 +38,7 @@ SumRows ON_TARGET(sum_pixel_rows), ON_TARGET(sum_channel_rows);
 void ON_TARGET(find_starts)(const int32_t *vectors, int count, TermList list, int32_t *starts);
 
 // Stores retire in order, so a result that missed the cache would hold up the next tile's carries.
-INLINE void prefetch_to_write(const float *at) {
+INLINE void prefetch_to_write(const void *at) {
 #ifdef __x86_64__
     // Without a flag of its own, the builtin would only fetch a copy to read.
     __asm__("prefetchw %a0" : : "p"(at));
