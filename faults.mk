@@ -10,7 +10,7 @@ $(BUILD)/fail-allocations.so: tests/faults/shim/allocations.c
 $(BUILD)/run-tests: | $(BUILD)/fail-allocations.so
 
 faults: $(BUILD)/run-tests $(BUILD)/dettrain
-	EVERY_FAULT=1 CK_TIMEOUT_MULTIPLIER=20 CK_RUN_SUITE=tests/faults/sweep.c $(BUILD)/run-tests
+	EVERY_FAULT='$(EVERY_FAULT)' CK_TIMEOUT_MULTIPLIER=20 CK_RUN_SUITE=tests/faults/sweep.c $(BUILD)/run-tests
 
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 600

@@ -4,7 +4,6 @@
 #include "runtime/text.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -288,9 +287,8 @@ static char *rerun_section(Pool *pool, Settings *section) {
         if (find_word(setting->key, section->path_keys, section->path_key_count) < 0)
             continue;
         const char *path = settings_path(section, setting->key);
-        char *absolute = realpath(path, NULL);
-        setting->value = pool_format(pool, "%s", absolute ? absolute : path);
-        free(absolute);
+        const char *absolute = real_path(pool, path);
+        setting->value = absolute ? absolute : path;
     }
     return pool_format(pool, "%s\n%s\n", section->owner,
                        settings_text(pool, settings, section->given_count));

@@ -181,6 +181,15 @@ char *parent_folder(Pool *pool, const char *path) {
     return pool_format(pool, "%s", dirname(pool_format(pool, "%s", path)));
 }
 
+const char *real_path(Pool *pool, const char *path) {
+    char *real = realpath(path, NULL);
+    if (!real && errno == ENOMEM)
+        out_of_memory();
+    const char *copy = real ? pool_format(pool, "%s", real) : NULL;
+    free(real);
+    return copy;
+}
+
 double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -43,5 +43,8 @@ bool make_folders(const char *path, Error *error);
 // The part of a path before its last slash, or "." if there is none.
 char *parent_folder(Pool *pool, const char *path);
 
+// Absolute and without links, or null if it leads nowhere.
+const char *real_path(Pool *pool, const char *path);
+
 // Seconds since an arbitrary moment, for progress and benchmarks only.
 double seconds_now(void);

@@ -3,7 +3,8 @@
 // 2. Every file is whole, apart from the end of a log, and none is temporary.
 // 3. The newest checkpoint is no older than before, and --resume gives an unbroken run's bytes.
 //
-// `make test` takes a sample of the faults. With EVERY_FAULT set, as by `make faults`, it is all.
+// `make test` takes a sample of the faults. It is all of them for the commands that contain the
+// value of EVERY_FAULT, as in `make faults` or `make faults EVERY_FAULT=predict`.
 #include "graph/checkpoint.h"
 #include "tests/faults/images.h"
 #include "tests/faults/inject.h"
@@ -217,10 +218,8 @@ static bool try_fault(Sweep *sweep, Injection fault) {
     return !ended_at_once;
 }
 
-// Each of the calls, or a sample in which every site is about as likely, however often it is used.
-static bool is_chosen(const Injected *clean, long index, TestRandom *random) {
-    if (getenv("EVERY_FAULT"))
-        return true;
+// A sample in which every site is about as likely, however often it is used.
+static bool is_sampled(const Injected *clean, long index, TestRandom *random) {
     int alike = 0;
     for (long i = 0; i < clean->call_count; i++)
         alike += clean->calls[i].site == clean->calls[index].site;
@@ -243,9 +242,11 @@ static void sweep_scenario(int index, FaultKind kind) {
     sweep.after = tree_read(pool);
     ck_assert_int_gt(sweep.clean.call_count, 10);
     TestRandom random = {index};
+    const char *wanted = getenv("EVERY_FAULT");
+    bool every = wanted && strstr(scenario->command, wanted);
     long runs = 0;
     for (long at = 0; at < sweep.clean.call_count; at++) {
-        if (!is_chosen(&sweep.clean, at, &random))
+        if (!every && !is_sampled(&sweep.clean, at, &random))
             continue;
         bool went_on = try_fault(&sweep, (Injection){kind, at, false, scenario->spills});
         bool lasts = kind == FAULT_ALLOCATION ? went_on : sweep.clean.calls[at].uses_disk;
@@ -253,7 +254,7 @@ static void sweep_scenario(int index, FaultKind kind) {
             try_fault(&sweep, (Injection){kind, at, true, scenario->spills});
         runs += 1 + lasts;
     }
-    if (getenv("EVERY_FAULT"))
+    if (every)
         printf("%6ld runs for %5ld %s of %s\n", runs, sweep.clean.call_count,
                kind == FAULT_ALLOCATION ? "allocations" : "system calls", scenario->command);
     json_decref(sweep.recovered);

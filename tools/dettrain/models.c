@@ -19,13 +19,6 @@ typedef struct {
     int count;
 } Bundle;
 
-static const char *real_path(Pool *pool, const char *path) {
-    char *real = realpath(path, NULL);
-    const char *copy = real ? pool_format(pool, "%s", real) : NULL;
-    free(real);
-    return copy;
-}
-
 static int is_model_file(const struct dirent *entry) {
     return fnmatch("*.cfg", entry->d_name, FNM_PERIOD) == 0;
 }

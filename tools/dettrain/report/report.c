@@ -5,7 +5,6 @@
 #include "tools/dettrain/run/history.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { MOST_POINTS = 400, BATCH_COLOUR = 0xA9BDD1, TRAIN_COLOUR = 0x3D8FD1, VAL_COLOUR = 0xE69F00 };
 
@@ -165,7 +164,7 @@ static void write_heading(Layout *layout) {
     const Report *report = layout->report;
     const Experiment *experiment = report->experiment;
     const Table *rows = &layout->rows;
-    char *folder = realpath(report->folder, NULL);
+    const char *folder = real_path(&layout->pool, report->folder);
     const char *name = folder ? strrchr(folder, '/') + 1 : report->folder;
     html(
         layout->page,
@@ -174,7 +173,6 @@ static void write_heading(Layout *layout) {
         name, name, (int)report->step, (int)experiment->train.steps,
         pool_format(&layout->pool, "%" PRIu64, experiment->train.seed), experiment->train.batch,
         experiment->info->counts[SPLIT_TRAIN], experiment->info->counts[SPLIT_VAL]);
-    free(folder);
     for (int i = 1; i < rows->columns && report->findings; i++)
         html(layout->page, "<figure><p>%s</p><b>%f</b></figure>", rows->names[i],
              table_value(rows, rows->rows - 1, rows->names[i]));
