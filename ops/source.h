@@ -134,6 +134,13 @@ INLINE Vec read_row(const Reader *reader, size_t row) { return read_rows(reader,
         (second).form = (second_form);                                                             \
         statement;                                                                                 \
     } else
+// For stored tensors' last vectors, which may have fewer lanes. The readers may be the same.
+#define IF_STORED(first, second, statement)                                                        \
+    if (SPECIALIZES_LOOPS && (first).form == 0 && (second).form == 0) {                            \
+        (first).form = 0;                                                                          \
+        (second).form = 0;                                                                         \
+        statement;                                                                                 \
+    } else
 #define IF_ACTIVATION(reader, statement)                                                           \
     IF_FORM(reader, 0, statement)                                                                  \
     IF_FORM(reader, HAS_RELU, statement)                                                           \

@@ -111,6 +111,7 @@ TILE_KERNEL(activation_forward, ActivationArguments) {
     Reader values = open_reader(&args->values, tile.channel, tile.lanes);
     IF_FORM(values, 0, activate_by_kind(args, tile, &values, NULL))
     IF_FORM(values, HAS_NORM, activate_by_kind(args, tile, &values, NULL))
+    IF_STORED(values, values, activate_by_kind(args, tile, &values, NULL))
     activate_any(args, tile, &values, NULL);
 }
 
@@ -119,5 +120,6 @@ TILE_KERNEL(activation_backward, ActivationArguments) {
     Reader gradient = open_reader(&args->gradient, tile.channel, tile.lanes);
     IF_FORMS(values, 0, gradient, 0, activate_by_kind(args, tile, &values, &gradient))
     IF_FORMS(values, HAS_NORM, gradient, 0, activate_by_kind(args, tile, &values, &gradient))
+    IF_STORED(values, gradient, activate_by_kind(args, tile, &values, &gradient))
     activate_any(args, tile, &values, &gradient);
 }

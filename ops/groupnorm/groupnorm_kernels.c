@@ -102,6 +102,7 @@ TILE_KERNEL(group_gradient_sums, GroupnormArguments) {
     Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
     IF_FORM(reader, 0, sum_gradients(args, tile, &reader))
     IF_FORM(reader, HAS_GATE, sum_gradients(args, tile, &reader))
+    IF_STORED(reader, reader, sum_gradients(args, tile, &reader))
     sum_gradients(args, tile, &reader);
 }
 
@@ -125,5 +126,6 @@ TILE_KERNEL(groupnorm_backward, GroupnormArguments) {
     Reader reader = open_reader(&args->gradient, tile.channel, tile.lanes);
     IF_FORM(reader, 0, pass_back(args, tile, &reader))
     IF_FORM(reader, HAS_GATE, pass_back(args, tile, &reader))
+    IF_STORED(reader, reader, pass_back(args, tile, &reader))
     pass_back(args, tile, &reader);
 }

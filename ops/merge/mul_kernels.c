@@ -59,6 +59,7 @@ TILE_KERNEL(multiply_values, MultiplyArguments) {
         whole.lanes = LANES;
         IF_FORMS(first, 0, second, 0, multiply_rows(args, &multiple, whole, &first, &second))
         IF_FORM(first, 0, multiply_stored(args, &multiple, whole, &first, &second))
+        IF_STORED(first, second, multiply_stored(args, &multiple, tile, &first, &second))
         multiply_rows(args, &multiple, tile, &first, &second);
     }
 }

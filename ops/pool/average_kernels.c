@@ -59,11 +59,47 @@ INLINE void average_rows(const AvgpoolArguments *args, Tile tile, const Reader *
     close_writer(&args->sink, &writer, tile);
 }
 
+INLINE void halve_rows(const AvgpoolArguments *args, Tile tile, const Reader *reader,
+                       bool backward) {
+    const Pooling *pooling = &args->pooling;
+    Divisor width = backward ? pooling->input_width : pooling->output_width;
+    Shape from = backward ? pooling->output : pooling->input;
+    Writer writer = open_writer(&args->sink, tile);
+    tile.lanes = reader->lanes;
+    for (int i = 0; i < tile.rows;) {
+        int y = quotient(tile.row + i, width);
+        size_t line = ((size_t)tile.sample * from.height + (backward ? y / 2 : 2 * y)) * from.width;
+        // An odd image's last line and column are in no window.
+        int covered = y / 2 < from.height ? 2 * from.width : 0;
+        for (int x = tile.row + i - y * width.value, end = min_int(tile.rows, i + width.value - x);
+             i < end; x++, i++) {
+            Vec value = vec(0);
+            if (!backward) {
+                UNROLLED
+                for (int cell = 0; cell < 4; cell++)
+                    value =
+                        value +
+                        read_row(reader, line + (size_t)(cell / 2 * from.width + 2 * x + cell % 2));
+                value = value * vec(0.25F);
+            } else if (x < covered) {
+                value = vec_fma(read_row(reader, line + (x >> 1)), vec(0.25F), value);
+            }
+            write_row(&args->sink, &writer, tile, i, value);
+        }
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
 INLINE void average_tile(const AvgpoolArguments *args, Tile tile, bool backward) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
     WindowAxis across = args->pooling.window.axis[AXIS_X];
-    if (across.size == 3 && across.stride == 1) {
+    if (is_halving(&args->pooling)) {
+        IF_ACTIVATION(reader, halve_rows(args, tile, &reader, backward))
+        IF_STORED(reader, reader, halve_rows(args, tile, &reader, backward))
+        halve_rows(args, tile, &reader, backward);
+    } else if (across.size == 3 && across.stride == 1) {
         IF_ACTIVATION(reader, average_rows(args, tile, &reader, backward, 3))
+        IF_STORED(reader, reader, average_rows(args, tile, &reader, backward, 3))
         average_rows(args, tile, &reader, backward, 0);
     } else {
         IF_ACTIVATION(reader, average_rows(args, tile, &reader, backward, backward ? 1 : 2))

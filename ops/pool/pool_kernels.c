@@ -1,15 +1,5 @@
 #include "ops/pool/pool_kernels.h"
 
-// The usual window, 2 x 2 with a stride of 2, has loops of its own in which it is a constant.
-INLINE bool is_halving(const Pooling *pooling) {
-    bool halving = SPECIALIZES_LOOPS;
-    for (int i = 0; i < 2; i++) {
-        WindowAxis axis = pooling->window.axis[i];
-        halving = halving && axis.size == 2 && axis.stride == 2 && axis.pad == 0;
-    }
-    return halving;
-}
-
 INLINE WindowAxis pooling_axis(const Pooling *pooling, int which, bool halving) {
     WindowAxis by_two = {2, 2, 0, 1};
     return halving ? by_two : pooling->window.axis[which];

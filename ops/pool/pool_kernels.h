@@ -34,6 +34,16 @@ INLINE bool has_narrow_winners(const Pooling *pooling) {
     return pooling->output.channels % 16 == 0 && window_taps(pooling->window) <= INT16_MAX;
 }
 
+// The usual window, 2 x 2 with a stride of 2, has loops of its own in which it is a constant.
+INLINE bool is_halving(const Pooling *pooling) {
+    bool halving = SPECIALIZES_LOOPS;
+    for (int i = 0; i < 2; i++) {
+        WindowAxis axis = pooling->window.axis[i];
+        halving = halving && axis.size == 2 && axis.stride == 2 && axis.pad == 0;
+    }
+    return halving;
+}
+
 // Each kernel's grid is that of the tensor that it writes.
 typedef struct {
     Pooling pooling;

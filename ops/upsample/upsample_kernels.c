@@ -57,11 +57,40 @@ INLINE void stretch_rows(const UpsampleArguments *args, Tile tile, const Reader 
     close_writer(&args->sink, &writer, tile);
 }
 
+INLINE bool doubles(Stretch stretch) { return stretch.outputs == 2 * stretch.inputs; }
+
+// Nearest by 2, the usual case.
+INLINE void repeat_twice(const UpsampleArguments *args, Tile tile, const Reader *reader) {
+    int width = args->width.value;
+    tile.lanes = reader->lanes;
+    Writer writer = open_writer(&args->sink, tile);
+    for (int i = 0; i < tile.rows;) {
+        int y = quotient(tile.row + i, args->width);
+        size_t line = ((size_t)tile.sample * args->stretch[AXIS_Y].inputs + y / 2) * (width / 2);
+        for (int x = tile.row + i - y * width, end = min_int(tile.rows, i + width - x); i < end;
+             x++, i++) {
+            Vec value = read_row(reader, line + (x >> 1));
+            write_row(&args->sink, &writer, tile, i, value);
+            if (x % 2 == 0 && i + 1 < end) {
+                x++;
+                write_row(&args->sink, &writer, tile, ++i, value);
+            }
+        }
+    }
+    close_writer(&args->sink, &writer, tile);
+}
+
 TILE_KERNEL(upsample_forward, UpsampleArguments) {
     Reader reader = open_activation_reader(&args->source, tile.channel, tile.lanes);
     if (args->bilinear) {
         IF_ACTIVATION(reader, stretch_rows(args, tile, &reader, true))
+        IF_STORED(reader, reader, stretch_rows(args, tile, &reader, true))
         stretch_rows(args, tile, &reader, true);
+    } else if (SPECIALIZES_LOOPS && doubles(args->stretch[AXIS_Y]) &&
+               doubles(args->stretch[AXIS_X])) {
+        IF_ACTIVATION(reader, repeat_twice(args, tile, &reader))
+        IF_STORED(reader, reader, repeat_twice(args, tile, &reader))
+        repeat_twice(args, tile, &reader);
     } else {
         IF_ACTIVATION(reader, stretch_rows(args, tile, &reader, false))
         stretch_rows(args, tile, &reader, false);
@@ -205,6 +234,7 @@ INLINE void shorten_image(const UpsampleArguments *args, Tile tile, const Reader
 TILE_KERNEL(upsample_image_backward, UpsampleArguments) {
     Reader reader = open_reader(&args->source, tile.channel, tile.lanes);
     IF_FORM(reader, 0, shorten_image(args, tile, &reader))
+    IF_STORED(reader, reader, shorten_image(args, tile, &reader))
     shorten_image(args, tile, &reader);
 }
 
@@ -237,6 +267,7 @@ TILE_KERNEL(upsample_blocks_backward, UpsampleArguments) {
     int wide = args->stretch[AXIS_X].unit.value;
     if (SPECIALIZES_LOOPS && tall == 2 && wide == 2) {
         IF_FORM(reader, 0, sum_blocks(args, tile, &reader, 2, 2))
+        IF_STORED(reader, reader, sum_blocks(args, tile, &reader, 2, 2))
         sum_blocks(args, tile, &reader, 2, 2);
     } else {
         sum_blocks(args, tile, &reader, tall, wide);

@@ -76,6 +76,8 @@ static const Case cases[] = {
 
     CASE(IMAGE ANY, 12, "avgpool" WINDOW " pad={0..2}x{0..2} count_pad={yes|no}"),
     CASE(SLOTS FEW, 4, "relu\navgpool size={2|3} stride={1|2} pad={0|1} count_pad={yes|no}"),
+    CASE(SLOTS FEW, 6, "{relu|scale by=2}\navgpool size=2 count_pad={yes|no}\n{relu|scale by=3}"),
+    CASE(SLOTS FEW, 4, "{relu|scale by=2}\nupsample scale=2"),
     CASE(SIGNAL FEW, 4, "avgpool size={2..5} stride={1..3} pad={0|1}"),
     CASE(IMAGE ANY, 4, "globalpool keep={yes|no}"),
     CASE(SLOTS FEW, 3, "batchnorm\nrelu\nglobalpool\ndense units=3"),
