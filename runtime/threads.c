@@ -26,13 +26,13 @@ static struct {
     _Alignas(64) atomic_int joined;
     _Alignas(64) atomic_int sleeping;
     atomic_bool stopping;
-    int count;
-    int awake_limit; // threads beyond the cores would only displace one another
+    int asked, count;
     _Alignas(64) int most_tasks;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     Share shares[MOST_THREADS];
-} team = {.count = 1, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+} team = {
+    .asked = 1, .count = 1, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
 static void pause_briefly(int attempt) {
     if (attempt >= SPINS_BEFORE_YIELD) {
@@ -110,7 +110,7 @@ void run_tasks(int count, Task *task, void *context) {
         team.shares[i].end = (int)((int64_t)count * (i + 1) / team.count);
     }
     team.loop++;
-    if (team.count - team.sleeping < team.awake_limit)
+    if (team.sleeping)
         wake_sleepers();
     run_shares(0);
     team.loop++;
@@ -124,16 +124,18 @@ void threads_use(int count) {
     for (int i = 1; i < team.count; i++)
         pthread_join(team.shares[i].handle, NULL);
     team.stopping = false;
+    team.asked = clamp_int(count, 1, MOST_THREADS);
+    // Threads beyond the cores would only displace one another.
+    int wanted = min_int(team.asked, max_int(2, threads_available()));
     // If the system refuses a thread, fewer give the same result.
     int started = 1;
-    while (started < min_int(count, MOST_THREADS) &&
+    while (started < wanted &&
            pthread_create(&team.shares[started].handle, NULL, work, &team.shares[started]) == 0)
         started++;
     team.count = started;
-    team.awake_limit = min_int(started, max_int(2, threads_available()));
 }
 
-int threads_in_use(void) { return team.count; }
+int threads_in_use(void) { return team.asked; }
 
 int threads_most_tasks(void) {
     int most = team.most_tasks;

@@ -7,7 +7,8 @@ enum { MOST_THREADS = 1024 };
 // The cores that this process may use, by CPU affinity and container quota.
 int threads_available(void);
 
-// Sets the number of threads, the caller's included. It is 1 at first.
+// Sets the number of threads, the caller's included. It is 1 at first. Work is cut up for
+// that many, even if there are fewer cores to run them.
 void threads_use(int count);
 int threads_in_use(void);
 
