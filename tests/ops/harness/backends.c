@@ -4,6 +4,7 @@
 #include "ops/value_kernels.h"
 #include "runtime/threads.h"
 #include "tests/cuda/gpu.h"
+#include "tests/ops/harness/fences.h"
 #include "tests/ops/harness/trial.h"
 
 #include <stdlib.h>
@@ -103,6 +104,7 @@ static void load(Run *run, Device *device, Backend backend) {
     program_plan(&run->step.program, device, options, build_trial, run);
     MUST(run, step_load(&run->step, &run->error));
     poison(run, run->step.program.memory, program_bytes(&run->step.program));
+    fence_launches(&run->step.program, &run->state);
 }
 
 static void feed(Run *run) {
