@@ -62,8 +62,13 @@ sanitize: $(BUILD)/asan/started
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) --silent $(call apart,asan) test
 
+# Left out: tests that start no threads, Open MPI's own threads, and the slow list of cases, whose
+# kernels the random graphs also run.
+WITHOUT_THREADS = $(call find,tests/cuda tests/faults tests/tools/processes,*.c) \
+	tests/graph/model_file.c tests/ops/cases.c
 sanitize-threads: $(BUILD)/tsan/started
-	TSAN_OPTIONS=exitcode=99:halt_on_error=1 $(MAKE) --silent $(call apart,tsan) test
+	$(MAKE) --silent $(call apart,tsan) $(BUILD)/tsan/run-tests $(BUILD)/tsan/dettrain
+	@TSAN_OPTIONS=exitcode=99:halt_on_error=1 CK_EXCLUDE_TAGS='$(WITHOUT_THREADS)' $(BUILD)/tsan/run-tests
 
 ifneq ($(findstring -fsanitize,$(CFLAGS)),)
 # Unrolled and instrumented, this file takes minutes to compile.
@@ -72,5 +77,5 @@ endif
 
 # ThreadSanitizer cannot follow the stand-ins' fibers, which all share one thread anyway.
 ifneq ($(findstring -fsanitize=thread,$(CFLAGS)),)
-$(BUILD)/standin/%.o: override CFLAGS += -fno-sanitize=thread
+$(BUILD)/standin/%.o: override CFLAGS += -fno-sanitize=thread -fsanitize-undefined-trap-on-error
 endif

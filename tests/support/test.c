@@ -1,4 +1,5 @@
 // The test program. CK_RUN_SUITE=tests/ops/conv.c or CK_RUN_CASE=name runs a part of it.
+// CK_INCLUDE_TAGS and CK_EXCLUDE_TAGS take lists of files.
 #include "tests/support/test.h"
 
 #include "runtime/files.h"
@@ -25,6 +26,7 @@ void test_register(const char *file, const TTest *test, int repeats) {
         srunner_add_suite(runner, suite);
     }
     TCase *test_case = tcase_create(test->name);
+    tcase_set_tags(test_case, file);
     tcase_set_timeout(test_case, TIMEOUT_SECONDS);
     tcase_add_loop_test(test_case, test, 0, repeats);
     suite_add_tcase(suite, test_case);
