@@ -62,10 +62,10 @@ sanitize: $(BUILD)/asan/started
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) --silent $(call apart,asan) test
 
-# Left out: tests that start no threads, Open MPI's own threads, and the slow list of cases, whose
+# Left out: tests that start no threads, those with Open MPI's threads, and the two slowest, whose
 # kernels the random graphs also run.
 WITHOUT_THREADS = $(call find,tests/cuda tests/faults tests/tools/processes,*.c) \
-	tests/graph/model_file.c tests/ops/cases.c
+	tests/graph/model_file.c tests/ops/cases.c tests/ops/products.c
 sanitize-threads: $(BUILD)/tsan/started
 	$(MAKE) --silent $(call apart,tsan) $(BUILD)/tsan/run-tests $(BUILD)/tsan/dettrain
 	@TSAN_OPTIONS=exitcode=99:halt_on_error=1 CK_EXCLUDE_TAGS='$(WITHOUT_THREADS)' $(BUILD)/tsan/run-tests
