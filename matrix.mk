@@ -67,12 +67,12 @@ sanitize: $(BUILD)/asan/started
 WITHOUT_THREADS = $(call find,tests/cuda tests/faults tests/tools/processes,*.c) \
 	tests/graph/model_file.c tests/ops/cases.c tests/ops/products.c
 sanitize-threads: $(BUILD)/tsan/started
-	$(MAKE) --silent $(call apart,tsan) $(BUILD)/tsan/run-tests $(BUILD)/tsan/dettrain
-	@TSAN_OPTIONS=exitcode=99:halt_on_error=1 CK_EXCLUDE_TAGS='$(WITHOUT_THREADS)' $(BUILD)/tsan/run-tests
+	@TSAN_OPTIONS=exitcode=99:halt_on_error=1 CK_EXCLUDE_TAGS='$(WITHOUT_THREADS)' \
+		$(MAKE) --silent $(call apart,tsan) test
 
 ifneq ($(findstring -fsanitize,$(CFLAGS)),)
-# Unrolled and instrumented, this file takes minutes to compile.
-$(BUILD)/%/microkernel_simd.o: C_FLAGS += -O0
+# Inlined, unrolled and instrumented, some kernels take minutes to compile.
+INCLUDES += -DCOMPACT_CODE
 endif
 
 # ThreadSanitizer cannot follow the stand-ins' fibers, which all share one thread anyway.

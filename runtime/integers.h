@@ -9,12 +9,16 @@
 #define INLINE static __device__ __forceinline__
 #elif defined(__CUDACC__)
 #define INLINE static __host__ __device__ __forceinline__
+#elif defined(COMPACT_CODE)
+#define INLINE static inline __attribute__((unused))
 #else
 #define INLINE static inline __attribute__((always_inline, unused))
 #endif
 
 // For a loop of constant length whose arrays should stay in registers.
-#if defined(__CUDACC__) || defined(__clang__)
+#if defined(COMPACT_CODE)
+#define UNROLLED
+#elif defined(__CUDACC__) || defined(__clang__)
 #define UNROLLED _Pragma("unroll")
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
