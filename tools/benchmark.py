@@ -129,11 +129,11 @@ class Comparison:
         self.tried: dict[str, list[Figures]] = {}
         self.skipped: list[str] = []
 
-    def time_dettrain(self) -> Figures:
+    def time_dettrain(self, *overrides: str) -> Figures:
         options = self.options
         flags = ["--device", options.device, "--threads", options.threads]
         flags += ["--seconds", options.seconds, *(["--isa", "avx2"] if options.avx2 else [])]
-        return dettrain_json("bench", self.model, *self.overrides, *flags)
+        return dettrain_json("bench", self.model, *self.overrides, *overrides, *flags)
 
     def try_configuration(self, peer: Peer, configuration: Configuration, deadline: float) -> None:
         """Keeps its process running if it is the peer's fastest so far."""
@@ -173,7 +173,7 @@ class Comparison:
     def run(self, deadline: float) -> Figures:
         options = self.options
         own = self.time_dettrain()  # fails early, and warms the caches
-        turns = 1 + len(peers_for(options))
+        turns = 1 + len(options.bits) + len(peers_for(options))
         kept_for_rounds = min(
             options.rounds * turns * (options.seconds + own["first_step_seconds"]),
             (deadline - time.monotonic()) / 3,
@@ -181,8 +181,11 @@ class Comparison:
         self.find_winners(deadline - kept_for_rounds)
         ours: list[Figures] = []
         theirs: dict[str, list[float]] = {name: [] for name in self.winners}
+        by_bits: dict[int, list[float]] = {bits: [] for bits in options.bits}
         while not ours or (len(ours) < options.rounds and time.monotonic() < deadline):
             ours.append(self.time_dettrain())
+            for bits, times in by_bits.items():
+                times.append(self.time_dettrain(f"train.bits={bits}")["ms_per_step"])
             for name, worker in self.winners.items():
                 theirs[name].append(worker.ask(options.seconds)["ms_per_step"])
         own = {key: statistics.median(r[key] for r in ours) for key in ("ms_per_step", *COSTS)}
@@ -191,6 +194,7 @@ class Comparison:
             "batch": self.plan["batch"],
             "rounds": len(ours),
             "dettrain": own,
+            "ms_by_bits": {bits: statistics.median(times) for bits, times in by_bits.items()},
             "pytorch": {name: self.summary(name, theirs[name], own) for name in theirs},
             "skipped": self.skipped,
         }
@@ -222,6 +226,8 @@ def print_rows(result: Figures, on_gpu: bool) -> None:
             f"  {row.get('configuration', '')}"
         )
         print(line.rstrip())
+    for bits, ms in result["ms_by_bits"].items():
+        print(f"  {f'dettrain, bits = {bits}':34}{ms:9.2f}")
     for reason in result["skipped"]:
         print(f"  not timed: {reason}")
     print(flush=True)
@@ -234,6 +240,7 @@ def parse_options() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--avx2", action="store_true", help="limit both sides to AVX2")
+    add("--bits", type=int, action="append", default=[], help="also time dettrain with these")
     add("--quick", action="store_true", help="no torch.compile; on a CPU, plain fp32 only")
     add("--seconds", type=float, help="length of a turn (default 2, or 0.7 with --quick)")
     add("--rounds", type=int, help="default 5, or 3 with --quick")
