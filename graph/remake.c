@@ -1,7 +1,7 @@
 #include "graph/remake.h"
 
 enum {
-    SMALLEST_REMADE = 4 << 20, // bytes
+    SMALLEST_REMADE = 8 << 20, // bytes
     OPERATIONS_PER_BYTE = 16,  // that take a CPU as long
     // A layer may take 1/50 of the forward pass, and half of its share of the tensors.
     FORWARD_SHARES = 50,
@@ -47,9 +47,13 @@ static void remake(Builder *builder, const Graph *graph, Node *nodes, int index)
     memcpy(again.tensors, nodes[index].tensors, sizeof again.tensors);
     builder->layer = again.layer->name;
     builder->position = index;
+    int first_launch = builder->launch_count;
     builder->training = false;
     again.layer->op->forward(builder, &again);
     builder->training = true;
+    // They are no part of the model's work.
+    for (int i = first_launch; i < builder->launch_count; i++)
+        builder->launches[i].operations = 0;
     int old = buffer_of(nodes[index].output->pieces);
     for (Node *node = nodes + index; node < nodes + graph->layer_count; node++)
         for (int i = 0; node->output && i < node->output->piece_count; i++)

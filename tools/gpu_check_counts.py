@@ -27,7 +27,7 @@ def print_row(model: str, batch: int) -> None:
     launches = plan["launches"]
     fewest_launches, fewest_floats = 1, ADAM_ACCESSES * plan["parameters"]
     for layer in plan["layers"]:
-        products = sum(x["layer"] == layer["name"] and "fused" in x["kernel"] for x in launches)
+        products = sum(x["layer"] == layer["name"] and x["operations"] > 0 for x in launches)
         data = batch * (sizes[layer["inputs"][0]] + sizes[layer["name"]])
         fewest_launches += products
         fewest_floats += products * (data + layer["parameters"])

@@ -2,7 +2,7 @@
 #include "graph/train_options.h"
 #include "tests/support/test.h"
 
-enum { BATCH = 2, SIDE = 128 };
+enum { BATCH = 4, SIDE = 128 };
 
 // The first layer is read through batch norm and a concat, and the deconv through that concat.
 static const char text[] =
@@ -20,7 +20,7 @@ typedef struct {
 static int count_products(const Recording *recording, const char *layer) {
     int count = 0;
     for (int i = 0; i < recording->launch_count; i++)
-        count += recording->launches[i].operations > 0 &&
+        count += strstr(recording->launches[i].kernel->name, "_product") &&
                  strcmp(recording->launches[i].layer, layer) == 0;
     return count;
 }

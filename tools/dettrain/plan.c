@@ -69,11 +69,11 @@ static json_t *launches_json(const Recording *recording) {
     json_t *json = json_array();
     for (int i = 0; i < recording->launch_count; i++) {
         const Launch *launch = &recording->launches[i];
-        json_array_append_new(json,
-                              json_pack("{s:s, s:s, s:i, s:i, s:i, s:I}", "kernel",
-                                        launch->kernel->name, "layer", launch->layer, "stream",
-                                        (int)launch->stream, "waits", launch->wait_event, "records",
-                                        launch->record_event, "bytes", (json_int_t)launch->bytes));
+        json_array_append_new(
+            json, json_pack("{s:s, s:s, s:i, s:i, s:i, s:I, s:f}", "kernel", launch->kernel->name,
+                            "layer", launch->layer, "stream", (int)launch->stream, "waits",
+                            launch->wait_event, "records", launch->record_event, "bytes",
+                            (json_int_t)launch->bytes, "operations", launch->operations));
     }
     return json;
 }
