@@ -28,17 +28,14 @@ static CopyFormat format_for(const Product *product) {
     return product->limit <= INT16_MAX ? COPY_INT16 : COPY_INT32;
 }
 
-static Reach reach_of(WindowAxis axis, bool transposed, int input, int output) {
-    Divisor taps = divisor_of(axis.size);
-    if (transposed)
-        return (Reach){divisor_of(input), taps,    divisor_of(axis.stride), output, 1,
-                       -axis.dilation,    axis.pad};
-    return (Reach){divisor_of(output), taps,          divisor_of(1), input,
-                   axis.stride,        axis.dilation, -axis.pad};
+static PatchAxis patch_axis(WindowAxis window, bool transposed, int input, int output) {
+    Reach reach = transposed ? reach_over(window, PRODUCT_TRANSPOSED, output)
+                             : reach_over(window, PRODUCT_DIRECT, input);
+    return (PatchAxis){reach, divisor_of(transposed ? input : output), divisor_of(window.size)};
 }
 
 static Patches plain_matrix(CopyFormat format, size_t rows, size_t columns, size_t stride) {
-    Reach single = reach_of((WindowAxis){1, 1, 0, 1}, false, 1, 1);
+    PatchAxis single = patch_axis((WindowAxis){1, 1, 0, 1}, false, 1, 1);
     return (Patches){.wide = format == COPY_INT32,
                      .axis = {single, single},
                      .chunks_per_tap = divisor_of((int)(columns / CHUNK_CHANNELS)),
@@ -57,9 +54,9 @@ static Patches windows_of(const Product *product) {
     Patches patches =
         plain_matrix(layout->format, rows, layout->padded_channels, layout->pixel_stride);
     patches.axis[AXIS_Y] =
-        reach_of(axis[AXIS_Y], transposed, geometry->input.height, geometry->output.height);
+        patch_axis(axis[AXIS_Y], transposed, geometry->input.height, geometry->output.height);
     patches.axis[AXIS_X] =
-        reach_of(axis[AXIS_X], transposed, geometry->input.width, geometry->output.width);
+        patch_axis(axis[AXIS_X], transposed, geometry->input.width, geometry->output.width);
     patches.chunks *= window_taps(geometry->window);
     return patches;
 }
@@ -225,8 +222,8 @@ static bool plan_convolution(const Product *product, LibraryArguments *args) {
         if ((turned && axis.stride > 1) || shape->pad[i] < 0 || span < 0 ||
             span / axis.stride + 1 != shape->output_size[i])
             return false;
-        filters->axis[i] = reach_of((WindowAxis){axis.size, 1, turned ? axis.size - 1 : 0, 1},
-                                    turned, turned ? 1 : axis.size, turned ? axis.size : 1);
+        filters->axis[i] = patch_axis((WindowAxis){axis.size, 1, turned ? axis.size - 1 : 0, 1},
+                                      turned, turned ? 1 : axis.size, turned ? axis.size : 1);
     }
     filters->chunks_per_tap = divisor_of(channels / CHUNK_CHANNELS);
     filters->pixel_chunks = channels / CHUNK_CHANNELS;

@@ -5,28 +5,26 @@
 #pragma once
 
 #include "ops/product/cuda/fused.h"
+#include "ops/product/reach.h"
 #include "runtime/cuda/queue.h"
 
 enum {
-    MOST_LIMBS = 3,
     MOST_PLANES = 6,
     // The longest int32 sum of byte products that cannot overflow, in multiples of 16.
     MOST_BYTE_TERMS = 131056,
 };
 
-// Position `to` and tap `tap` read (to * stride + tap * step + offset) / divisor, if that is whole
-// and below `from_size`.
 typedef struct {
-    Divisor to_size, taps, divisor;
-    int from_size, stride, step, offset;
-} Reach;
+    Reach reach;
+    Divisor positions, taps;
+} PatchAxis;
 
 // An operand as a matrix, with a row for each sample and position and a column for each tap and
 // channel. A plain matrix has one position and one tap.
 typedef struct {
     const void *elements;
     bool wide; // int32, not int16
-    Reach axis[2];
+    PatchAxis axis[2];
     Divisor chunks_per_tap;
     size_t first_chunk, pixel_chunks;
     int rows, chunks;

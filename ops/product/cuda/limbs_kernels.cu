@@ -6,26 +6,18 @@ struct Chunk {
     int values[CHUNK_CHANNELS];
 };
 
-// Negative if the tap reads nothing.
-DEVICE int reached(const Reach &reach, int to, int tap) {
-    int place = to * reach.stride + tap * reach.step + reach.offset;
-    if (place < 0 || take_remainder(place, reach.divisor))
-        return -1;
-    return place < reach.from_size ? place : -1;
-}
-
 DEVICE Chunk load_chunk(const Patches &from, int row, int chunk) {
     Chunk loaded = {};
     if (row >= from.rows || chunk >= from.chunks)
         return loaded;
-    const Reach &down = from.axis[AXIS_Y], &across = from.axis[AXIS_X];
+    const PatchAxis &down = from.axis[AXIS_Y], &across = from.axis[AXIS_X];
     int in_tap = take_remainder(chunk, from.chunks_per_tap);
-    int to_x = take_remainder(row, across.to_size), tap_x = take_remainder(chunk, across.taps);
-    int to_y = take_remainder(row, down.to_size);
-    int x = reached(across, to_x, tap_x), y = reached(down, to_y, chunk);
+    int to_x = take_remainder(row, across.positions), tap_x = take_remainder(chunk, across.taps);
+    int to_y = take_remainder(row, down.positions);
+    int x = reached(across.reach, true, to_x, tap_x), y = reached(down.reach, true, to_y, chunk);
     if (x < 0 || y < 0)
         return loaded;
-    size_t pixel = ((size_t)row * down.from_size + y) * across.from_size + x;
+    size_t pixel = ((size_t)row * down.reach.length + y) * across.reach.length + x;
     size_t index = from.first_chunk + pixel * from.pixel_chunks + in_tap;
     const uint4 *at = (const uint4 *)from.elements + (from.wide ? 2 * index : index);
     uint4 first = at[0], second = from.wide ? at[1] : first;

@@ -80,15 +80,6 @@ static void round_operand(Builder *builder, const Operand *operand) {
          .limit = (float)integer_limit(builder->bits));
 }
 
-static Reach reach_of(const Geometry *geometry, ProductKind kind, int axis) {
-    WindowAxis window = geometry->window.axis[axis];
-    int length = axis_length(product_from(geometry, kind), axis);
-    if (kind == PRODUCT_DIRECT)
-        return (Reach){window.size,     length,      window.stride,
-                       window.dilation, -window.pad, divisor_of(1)};
-    return (Reach){window.size, length, 1, -window.dilation, window.pad, divisor_of(window.stride)};
-}
-
 // A GPU has none: its threads take too few positions each to gain by sliding.
 static Pace pace_of(const Builder *builder, const Geometry *geometry, ProductKind kind) {
     WindowAxis across = geometry->window.axis[AXIS_X];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/product/operands.h"
+#include "ops/product/reach.h"
 #include "ops/source.h"
 
 enum {
@@ -42,23 +42,6 @@ typedef struct {
     uint32_t salt, first_row; // as for dither_key_of
     float limit;
 } DepthwiseRoundArguments;
-
-// A tap brings (position * per_position + tap * per_tap + start) / divisor, if that is whole.
-typedef struct {
-    int size, length; // of the window, and of the tensor that is read
-    int per_position, per_tap, start;
-    Divisor divisor;
-} Reach;
-
-// Negative if the tap brings nothing.
-INLINE int reached(Reach reach, bool divided, int position, int tap) {
-    int place = position * reach.per_position + tap * reach.per_tap + reach.start;
-    if (divided) {
-        int whole = quotient(max_int(0, place), reach.divisor);
-        place = whole * reach.divisor.value == place ? whole : -1;
-    }
-    return place < reach.length ? place : -1;
-}
 
 // How many columns a 3 x 3 window with adjacent columns moves for each position of the result.
 typedef enum { PACE_OTHER, PACE_HALF, PACE_ONE, PACE_TWO } Pace;
