@@ -2,13 +2,13 @@
 
 static size_t element_bytes(CopyFormat format) { return format == COPY_INT16 ? 2 : 4; }
 
-Finish finish_of(Builder *builder, const Product *product, const ProductBuffers *buffers) {
+Finish finish_of(Builder *builder, int limit, const ProductBuffers *buffers) {
     return (Finish){.row_ranges = reads(builder, buffers->row_ranges),
                     .column_ranges = reads(builder, buffers->column_ranges),
                     .bias = reads(builder, buffers->bias),
                     .result = writes(builder, buffers->result),
                     .exact_sums = writes(builder, buffers->exact_sums),
-                    .inverse_limit = 1 / (float)product->limit,
+                    .inverse_limit = 1 / (float)limit,
                     .fault = fault_here(builder)};
 }
 

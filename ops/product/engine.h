@@ -44,7 +44,7 @@ extern const Kernel pack_data, pack_weights;
 __attribute__((weak)) const Engine *cuda_engine_for(const Builder *builder, Product *product);
 
 // For engines: declares the uses of the ranges, the bias and the result.
-Finish finish_of(Builder *builder, const Product *product, const ProductBuffers *buffers);
+Finish finish_of(Builder *builder, int limit, const ProductBuffers *buffers);
 
 // Layouts with the summed channels contiguous and padded to `multiple`, which must be even.
 DataLayout channels_last_layout(const Geometry *geometry, Shape shape, CopyFormat format,

@@ -38,7 +38,7 @@ static void emit_plain(Builder *builder, const Product *product, const ProductBu
          .data = {reads(builder, buffers->data[0]), reads(builder, buffers->data[1])},
          .weights = reads(builder, buffers->weights),
          .data_layouts = {product->data[0], product->data[1]}, .weight_layout = product->weights,
-         .finish = finish_of(builder, product, buffers));
+         .finish = finish_of(builder, product->limit, buffers));
 }
 
 const Engine plain_engine = {"plain", accept, emit_plain};

@@ -62,8 +62,7 @@ static void total_own_rows(Builder *builder, const SharedGradient *gradient) {
          .received = reads(builder, gradient->transfer.to), .senders = builder->processes.count - 1,
          .first_row = own.first, .rows = own.count, .outputs = outputs,
          .group_inputs = divisor_of(geometry->input.channels / geometry->groups),
-         .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)},
-                             &gradient->buffers));
+         .finish = finish_of(builder, integer_limit(builder->bits), &gradient->buffers));
 }
 
 static void enqueue(Builder *builder, SharedGradient *gradient, Transfer transfer) {

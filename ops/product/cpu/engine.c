@@ -179,7 +179,7 @@ static void emit_window_product(Builder *builder, const Product *product,
                             .limbs = high_limbs(product),
                             .terms_without_carry =
                                 terms_without_carry(product->limit, per_word(&product->data[0])),
-                            .finish = finish_of(builder, product, buffers)};
+                            .finish = finish_of(builder, product->limit, buffers)};
     if (builder->placed)
         plan_window_product(builder->pool, product, limits, &args);
     emit(builder, &window_product, (Grid){0}, &args, sizeof args);
@@ -191,7 +191,7 @@ static void emit_weight_gradient(Builder *builder, const Product *product,
                               .output = reads(builder, buffers->data[1]),
                               .panels = choose_panels(product, limits),
                               .limbs = high_limbs(product),
-                              .finish = finish_of(builder, product, buffers)};
+                              .finish = finish_of(builder, product->limit, buffers)};
     plan_weight_gradient(builder->pool, product, limits, &args);
     if (args.splits > 1) {
         size_t tiles = (size_t)gradient_jobs(&args) * args.splits * args.tiles_per_job;

@@ -123,7 +123,7 @@ static void emit_fused(Builder *builder, const Product *product, const ProductBu
     plan_grid(&args, builder->device);
     args.windowed = reads(builder, buffers->data[0]);
     args.straight = reads(builder, args.for_weights ? buffers->data[1] : buffers->weights);
-    args.finish = finish_of(builder, product, buffers);
+    args.finish = finish_of(builder, product->limit, buffers);
     if (args.splits > 1) {
         size_t tiles = (size_t)args.tiles * args.groups;
         size_t cells = tiles * tile_shapes[tile_shape].rows * tile_shapes[tile_shape].columns;

@@ -110,7 +110,7 @@ static void attach_buffers(Builder *builder, const Product *product, const Produ
     args->total.planes = new_scratch(builder, planes * args->total.plane_cells * sizeof(int32_t));
     if (args->block_terms < args->terms)
         args->total.carried = new_scratch(builder, args->total.plane_cells * sizeof(int64_t));
-    args->total.finish = finish_of(builder, product, buffers);
+    args->total.finish = finish_of(builder, product->limit, buffers);
 }
 
 static bool set_plane_sizes(LibraryArguments *args, size_t left_bytes) {

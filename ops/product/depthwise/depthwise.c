@@ -106,7 +106,7 @@ static Value *multiply(Builder *builder, const Products *products, ProductKind k
         .channels = shape.channels,
         .data = reads(builder, operand->by_sample),
         .weights = reads(builder, products->backward_weights),
-        .finish = finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers),
+        .finish = finish_of(builder, integer_limit(builder->bits), &buffers),
         .bounds = writes(builder, result->pieces->bounds.base.ref)};
     Grid grid = grid_over(builder, shape);
     const Kernel *kernel = arguments.pace == PACE_OTHER ? &depthwise_product : &depthwise_slide;
@@ -192,8 +192,7 @@ static void weight_gradient(Builder *builder, const Products *products, const Op
                               .column_ranges = output->channel_ranges,
                               .result = products->weight_gradient,
                               .exact_sums = new_exact_sums(builder, geometry)};
-    arguments.finish =
-        finish_of(builder, &(Product){.limit = integer_limit(builder->bits)}, &buffers);
+    arguments.finish = finish_of(builder, integer_limit(builder->bits), &buffers);
     grid.samples = 1;
     emit(builder, &depthwise_weight_gradient, grid, &arguments, sizeof arguments);
     share_weight_gradient(builder, geometry, &buffers);

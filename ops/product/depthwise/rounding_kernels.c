@@ -13,7 +13,7 @@ TILE_KERNEL(depthwise_weights, DepthwiseWeightArguments) {
     check_guard(args->fault, guard, lanes);
     Vec inverse = inverse_range(balance);
     Vec range = balance * inverse;
-    Vec multiplier = vec(args->limit) / usable_range(range);
+    Vec multiplier = range_multiplier(range, args->limit);
     vec_store(args->balance + tile.channel, usable_range(balance), lanes);
     vec_store(args->ranges + tile.channel, range, lanes);
     for (int tap = 0; tap < args->taps; tap++)
@@ -51,11 +51,11 @@ INLINE void round_rows(const DepthwiseRoundArguments *args, const Reader *reader
     if (args->by_sample) {
         const float *ranges = args->sample_ranges + (size_t)tile.sample * args->channels;
         balance = vec_load(args->balance + tile.channel, tile.lanes);
-        by_sample = vec(args->limit) / usable_range(vec_load(ranges + tile.channel, tile.lanes));
+        by_sample = range_multiplier(vec_load(ranges + tile.channel, tile.lanes), args->limit);
     }
     if (args->by_channel)
-        by_channel = vec(args->limit) /
-                     usable_range(vec_load(args->channel_ranges + tile.channel, tile.lanes));
+        by_channel = range_multiplier(vec_load(args->channel_ranges + tile.channel, tile.lanes),
+                                      args->limit);
     uint32_t key = dithered ? dither_key_of(args->step, args->salt, args->first_row) : 0;
     size_t index = depthwise_index(args->block_rows, tile.channel) + tile.offset * DEPTHWISE_BLOCK;
     for (int i = 0; i < tile.rows; i++, index += DEPTHWISE_BLOCK) {

@@ -73,9 +73,9 @@ INLINE void multiply_floats(const DepthwiseStrideArguments *args, Tile tile, con
     tile.lanes = reader->lanes;
     const float *ranges =
         args->product.finish.row_ranges + (size_t)tile.sample * args->product.channels;
-    Operands operands = {
-        NULL, reader, vec_load(args->balance + tile.channel, tile.lanes),
-        vec(args->limit) / usable_range(vec_load(ranges + tile.channel, tile.lanes)), args->limit};
+    Operands operands = {NULL, reader, vec_load(args->balance + tile.channel, tile.lanes),
+                         range_multiplier(vec_load(ranges + tile.channel, tile.lanes), args->limit),
+                         args->limit};
     multiply_lines(&args->product, tile, PACE_TWO, &operands);
 }
 
@@ -123,7 +123,7 @@ INLINE void sweep_run(const DepthwiseSweepArguments *args, Tile tile, const Read
     Shape shape = geometry->input;
     Operands gradients = copy_for(args->gradient.output, args->reach, geometry->samples, tile);
     Vec multiplier =
-        vec(args->limit) / usable_range(vec_load(args->ranges + tile.channel, tile.lanes));
+        range_multiplier(vec_load(args->ranges + tile.channel, tile.lanes), args->limit);
     int sample = tile.slot_row / shape_pixels(shape);
     int y = tile.slot_row / shape.width % shape.height;
     for (int row = tile.slot_row; row < tile.slot_row + tile.slot_rows; row += shape.width) {
