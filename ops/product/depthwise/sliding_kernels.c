@@ -1,6 +1,9 @@
 #include "ops/product/depthwise/results.h"
 #include "ops/product/depthwise/sliding.h"
 
+// A GPU has no pace, and so never launches these.
+#ifndef TARGET_CUDA
+
 // Each line has a sum of its own, which keeps the chains short.
 INLINE Vec sum_window(const Slide *slide, const VecInt *weights) {
     VecInt sums[3] = {ints(0), ints(0), ints(0)};
@@ -142,8 +145,6 @@ INLINE void sweep_run(const DepthwiseSweepArguments *args, Tile tile, const Read
 }
 
 TILE_KERNEL(depthwise_sweep_sums, DepthwiseSweepArguments) {
-    if (!tile.leader)
-        return;
     Reader reader = open_activation_reader(&args->input, tile.channel, tile.lanes);
     WideSum sums[9];
     for (int tap = 0; tap < 9; tap++)
@@ -154,3 +155,5 @@ TILE_KERNEL(depthwise_sweep_sums, DepthwiseSweepArguments) {
     for (int tap = 0; tap < 9; tap++)
         store_run_sum(&args->gradient, tile, (size_t)tile.slot * 9 + tap, sums[tap]);
 }
+
+#endif
