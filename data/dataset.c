@@ -123,12 +123,6 @@ static void describe(Dataset *dataset) {
     const CodeSet *set = &dataset->classes.set;
     info->classes = set->count;
     info->class_names = set->names;
-    if (set->count && code_is_number(set->codes[set->count - 1])) {
-        int *values = POOL_NEW(&loader->pool, int, set->count);
-        for (int i = 0; i < set->count; i++)
-            values[i] = (int)set->codes[i];
-        info->class_values = values;
-    }
     char *text = allocated(
         json_dumps(loader->fitted, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(9)));
     info->fitted = pool_format(&loader->pool, "%s", text);

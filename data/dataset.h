@@ -25,7 +25,6 @@ typedef struct {
     SampleShape training;        // of one sample of a training batch
     int classes;                 // 0 if the labels are real numbers
     const char *const *class_names; // the raw label value or text of each class
-    const int *class_values;        // the same as numbers; null unless all are numbers
     // JSON text: the class mapping and whatever else was fitted on the training data.
     const char *fitted;
 } DatasetInfo;

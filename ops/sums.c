@@ -55,11 +55,6 @@ LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int 
     return sum_to_slot(builder, matrices, 1, samples * rows, channels);
 }
 
-void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into) {
-    LastSlot last = sum_batch_to_slot(builder, matrices, samples, rows, channels);
-    sum_rows(builder, last.matrix, 1, last.rows, channels, into);
-}
-
 void sum_value(Builder *builder, Value *value, Ref into) {
     Grid grid = grid_over(builder, value->shape);
     Formula matrices = value->pieces->values;
@@ -67,6 +62,8 @@ void sum_value(Builder *builder, Value *value, Ref into) {
         matrices = sum_slots(builder, matrices, grid, (Ref){0}, claim_bounds(builder, value));
     Stream stream = builder->stream;
     builder->stream = STREAM_SIDE;
-    sum_batch(builder, matrices, grid.samples, grid_slots_per_sample(grid), grid.channels, into);
+    LastSlot last = sum_batch_to_slot(builder, matrices, grid.samples, grid_slots_per_sample(grid),
+                                      grid.channels);
+    sum_rows(builder, last.matrix, 1, last.rows, grid.channels, into);
     builder->stream = stream;
 }

@@ -7,12 +7,9 @@
 // Sums the rows of each of `samples` matrices into one row of `into`.
 void sum_rows(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
 
-// Sums each matrix's rows, and then the matrices, into one row. Where processes share the batch,
-// there is a matrix for each of this one's samples, and the sum is over those of all.
-void sum_batch(Builder *builder, Formula matrices, int samples, int rows, int channels, Ref into);
-
-// All of sum_batch but its last launch, for a kernel that sums the rows left and goes on from
-// there.
+// Sums each matrix's rows, and then the matrices, but leaves the last slot of rows to a kernel that
+// sums them and goes on from there. Where processes share the batch, there is a matrix for each of
+// this one's samples, and the sum is over those of all.
 typedef struct {
     Formula matrix;
     int rows;
@@ -20,6 +17,6 @@ typedef struct {
 
 LastSlot sum_batch_to_slot(Builder *builder, Formula matrices, int samples, int rows, int channels);
 
-// sum_batch for a value's pixels. It measures the value on the way, if that is still to do.
-// The rest goes to the side stream, as befits the gradient of a bias.
+// Sums a value's pixels over the batch, and measures it on the way if that is still to do. All but
+// the first launch go to the side stream, as befits the gradient of a bias.
 void sum_value(Builder *builder, Value *value, Ref into);

@@ -38,7 +38,8 @@ Ref new_tensor(Builder *builder, Shape shape) {
     return new_floats(builder, builder->batch * shape_size(shape));
 }
 
-Ref new_bounds(Builder *builder, Shape shape) {
+// None where a sample is one pixel.
+static Ref new_bounds(Builder *builder, Shape shape) {
     size_t slots = (size_t)builder->batch * divide_up(shape_pixels(shape), SLOT_ROWS);
     return shape_pixels(shape) > 1 ? new_floats(builder, slots * 2 * shape.channels) : (Ref){0};
 }

@@ -51,9 +51,6 @@ static inline Grid grid_of_columns(const Builder *builder, Shape shape) {
 Value *stored_value(Builder *builder, Shape shape, Ref ref);
 Ref new_tensor(Builder *builder, Shape shape);
 
-// A table for the bounds of a tensor, or none if it needs none.
-Ref new_bounds(Builder *builder, Shape shape);
-
 // A tensor with bounds, for a kernel to fill through sink_of.
 Value *new_value(Builder *builder, Shape shape);
 

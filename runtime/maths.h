@@ -82,7 +82,7 @@ INLINE Vec sigmoid_from(Vec x, Vec small) {
 // Within 3 ulp.
 INLINE Vec vec_sigmoid(Vec x) { return sigmoid_from(x, vec_exp(sigmoid_exponent(x))); }
 
-// Near zero the quotient would lose its digits, so the series takes over.
+// Within 4 ulp. Near zero the quotient would lose its digits, so the series takes over.
 INLINE Vec tanh_exponent(Vec x) { return vec_abs(x) * vec(-2); }
 INLINE Vec tanh_from(Vec x, Vec small) {
     Vec size = vec_abs(x);
@@ -94,12 +94,9 @@ INLINE Vec tanh_from(Vec x, Vec small) {
     return vec_from_bits(vec_bits(result) | (vec_bits(x) & ints(0x80000000U)));
 }
 
-// Within 4 ulp.
-INLINE Vec vec_tanh(Vec x) { return tanh_from(x, vec_exp(tanh_exponent(x))); }
-
+// The standard normal density.
 INLINE Vec density_exponent(Vec x) { return x * x * vec(-0.5F); }
 INLINE Vec density_from(Vec small) { return small * vec(0.39894228F); }
-INLINE Vec normal_density(Vec x) { return density_from(vec_exp(density_exponent(x))); }
 
 // The integral of the density up to x, within 4e-7: formula 26.2.17 of Abramowitz and Stegun.
 INLINE Vec normal_distribution(Vec x, Vec density) {

@@ -86,7 +86,6 @@ TEST(unlabelled_tables_are_matched_by_name_or_position) {
     ck_assert_msg(inputs, "%s", error.message);
     ck_assert_int_eq(dataset_info(inputs)->counts[SPLIT_TEST], 5);
     ck_assert_str_eq(dataset_info(inputs)->class_names[1], "dog");
-    ck_assert_ptr_null(dataset_info(inputs)->class_values);
     ck_assert_int_eq(dataset_sample_origin(inputs, SPLIT_TEST, 0).number, 3);
     assert_floats(whole_sample(inputs, SPLIT_TEST, 0).inputs,
                   whole_sample(trained, SPLIT_TRAIN, 3).inputs, 3);
@@ -99,7 +98,7 @@ TEST(unlabelled_tables_are_matched_by_name_or_position) {
     ck_assert_msg(inputs, "%s", error.message);
     assert_values(whole_sample(inputs, SPLIT_TEST, 0).inputs, 3, 4);
     assert_values(whole_sample(inputs, SPLIT_TEST, 2).inputs, 7, 8);
-    ck_assert_int_eq(dataset_info(inputs)->class_values[0], -1);
+    ck_assert_str_eq(dataset_info(inputs)->class_names[0], "-1");
     dataset_close(inputs);
     ck_assert_ptr_null(open_inputs(trained, SETTINGS, "short.txt", NULL, &error));
     assert_contains(error.message, "has no header");

@@ -41,6 +41,9 @@ TEST(sine_and_cosine_follow_the_circle) {
     ck_assert(vec_cos_turns(0) == 1 && vec_cos_turns(0.25F) == 0 && vec_cos_turns(0.5F) == -1);
 }
 
+static float vec_tanh(float x) { return tanh_from(x, vec_exp(tanh_exponent(x))); }
+static float normal_density(float x) { return density_from(vec_exp(density_exponent(x))); }
+
 TEST(activations_are_as_close_as_they_claim) {
     TestRandom random = {4};
     double sigmoid = 0;
