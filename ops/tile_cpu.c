@@ -13,6 +13,14 @@ enum {
     LONGEST_CLAIM = 256 << 10,
 };
 
+size_t tiles_per_task(size_t tiles, int tiles_per_slot, int rows_per_tile) {
+    size_t wanted = (size_t)threads_in_use() * TASKS_PER_THREAD;
+    size_t size =
+        max_size((tiles + wanted - 1) / wanted, divide_up(FEWEST_VECTORS_PER_TASK, rows_per_tile));
+    // Whole slots where possible, so that two threads do not share cache lines.
+    return size > (size_t)tiles_per_slot ? round_up_size(size, tiles_per_slot) : size;
+}
+
 void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
     Grid grid = launch->grid;
     TileTasks tasks = {.arguments = launch->arguments, .grid = grid};
@@ -26,11 +34,7 @@ void run_tile_tasks(const Launch *launch, int lanes, Task *task) {
     size_t moved = launch->bytes / (lanes * sizeof(float)) / max_size(tasks.tiles, 1) / 2;
     int tile_work =
         (int)min_size(max_size(rows, moved), MOST_WORK_PER_ROW * rows) + TILE_OVERHEAD_IN_ROWS;
-    size_t wanted = (size_t)threads_in_use() * TASKS_PER_THREAD;
-    size_t size = max_size((tasks.tiles + wanted - 1) / wanted,
-                           divide_up(FEWEST_VECTORS_PER_TASK, tile_work));
-    // Whole slots where possible, so that two threads do not share cache lines.
-    tasks.tiles_per_task = size > (size_t)tasks.vectors ? round_up_size(size, tasks.vectors) : size;
+    tasks.tiles_per_task = tiles_per_task(tasks.tiles, tasks.vectors, tile_work);
     size_t row_bytes = grid.channels * sizeof(float);
     size_t slot_bytes = row_bytes * min_int(grid.rows, grid.slot_rows);
     tasks.claims = tasks.tiles_per_task % tasks.vectors == 0 &&

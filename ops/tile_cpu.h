@@ -99,6 +99,8 @@ typedef struct {
     bool claims;
 } TileTasks;
 
+size_t tiles_per_task(size_t tiles, int tiles_per_slot, int rows_per_tile);
+
 void run_tile_tasks(const Launch *launch, int lanes, Task *task);
 
 INLINE void place_tile_in_slot(Tile *tile, Grid grid) {

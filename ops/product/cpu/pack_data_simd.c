@@ -3,8 +3,6 @@
 #include "ops/product/cpu/packing.h"
 #include "ops/product/rounders.h"
 
-enum { TASKS_PER_THREAD = 8, FEWEST_VECTORS_PER_TASK = 512 };
-
 typedef struct {
     const RoundDataArguments *args;
     Bands bands;
@@ -220,10 +218,7 @@ void ON_TARGET(pack_data)(const Launch *launch, void *queue) {
     work.rows = divide_up(args->samples * work.bands.count, work.unit_bands) * work.bands.pixels;
     int vectors = args->groups * work.group_vectors;
     work.tiles = divide_up(work.rows, SLOT_ROWS) * vectors;
-    int size = max_int(
-        divide_up(work.tiles, threads_in_use() * TASKS_PER_THREAD),
-        divide_up(FEWEST_VECTORS_PER_TASK, min_int(work.rows, SLOT_ROWS) * work.unit_bands));
-    // Whole slots where possible, so that two threads do not share cache lines.
-    work.tiles_per_task = size > vectors ? round_up(size, vectors) : size;
+    work.tiles_per_task =
+        (int)tiles_per_task(work.tiles, vectors, min_int(work.rows, SLOT_ROWS) * work.unit_bands);
     run_tasks(divide_up(work.tiles, work.tiles_per_task), pack_data_task, &work);
 }
