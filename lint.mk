@@ -1,6 +1,6 @@
-# make lint: formatting, clang-tidy on every source, nvcc's warnings and spills, ruff and mypy.
+# make lint: formatting, includes, clang-tidy on every source, nvcc's warnings and spills, ruff and mypy.
 
-.PHONY: lint format format-check python-lint
+.PHONY: lint format format-check include-check python-lint
 
 FORMATTED = $(foreach suffix,c h cu cuh,$(call find,runtime ops graph data tools tests,*.$(suffix)))
 
@@ -9,6 +9,17 @@ format:
 
 format-check:
 	clang-format --dry-run --Werror $(FORMATTED)
+
+# Folders depend in one direction, as in docs/architecture.md. This prints each include in $(1) that
+# names none of the folders $(2), and fails if there is one.
+includes_only = ! grep -rnE '^\s*.\s*include\s*"' $(1) | grep -vE '"($(2))/[a-z0-9_/]+\.[a-z]+"'
+
+include-check:
+	$(call includes_only,runtime,runtime)
+	$(call includes_only,ops,runtime|ops)
+	$(call includes_only,graph,runtime|ops|graph)
+	$(call includes_only,data,runtime|data)
+	$(call includes_only,tools,runtime|ops|graph|data|tools)
 
 # Each source is analysed as one of its builds sees it; CUDA sources, with the stand-in headers.
 TIDIED := $(foreach suffix,c cu,$(call find,runtime ops graph data tools tests,*.$(suffix)))
@@ -33,4 +44,4 @@ python-lint: $(PYTHON_TOOLS)/mypy
 	$(PYTHON_TOOLS)/ruff format --quiet --check .
 	$(PYTHON_TOOLS)/mypy
 
-lint: format-check python-lint $(TIDY_STAMPS) $(if $(CUDA_OBJECTS),cuda-lint)
+lint: format-check include-check python-lint $(TIDY_STAMPS) $(if $(CUDA_OBJECTS),cuda-lint)
