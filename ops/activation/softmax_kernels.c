@@ -47,7 +47,7 @@ INLINE void softmax_by_rows(const SoftmaxArguments *args, Tile tile) {
     Rows exponentials = {args->result, args->channels};
     float inverses[LANES];
     vec_store(inverses, vec(1) / sum_in_order(exponentials, NULL, args->channels, tile), LANES);
-    for (int pixel = 0; pixel < tile.lanes; pixel++, result += channels)
+    for (int pixel = 0; pixel < min_int(tile.lanes, LANES); pixel++, result += channels)
         for (int c = 0; c < args->channels; c += LANES) {
             int lanes = min_int(LANES, args->channels - c);
             vec_store(result + c, vec_load(result + c, lanes) * vec(inverses[pixel]), lanes);
@@ -58,7 +58,7 @@ INLINE void gradient_by_rows(const SoftmaxArguments *args, Tile tile) {
     float means[LANES];
     vec_store(means, sum_in_order(args->gradient, &args->values, args->channels, tile), LANES);
     Vec guard = vec(0);
-    for (int i = 0; i < tile.lanes; i++)
+    for (int i = 0; i < min_int(tile.lanes, LANES); i++)
         for (int c = 0; c < args->channels; c += LANES) {
             size_t pixel = tile.channel + i;
             int lanes = min_int(LANES, args->channels - c);

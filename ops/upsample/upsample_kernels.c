@@ -217,10 +217,10 @@ INLINE void shorten_image(const UpsampleArguments *args, Tile tile, const Reader
     enum { LINES_AT_TWICE = 4 };
     Writer writer = open_writer(&args->sink, tile);
     int width = args->width.value;
+    ReadingLines lines = {0, 0, {0}};
     tile.lanes = reader->lanes;
     for (int y = quotient(tile.row, args->width); tile.rows && y * width < tile.row + tile.rows;
          y++) {
-        ReadingLines lines;
         find_lines(&lines, args, tile.sample, y);
         if (SPECIALIZES_LOOPS && lines.count == LINES_AT_TWICE)
             shorten_line(args, tile, reader, &writer, &lines, LINES_AT_TWICE, y * width - tile.row);
