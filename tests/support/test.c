@@ -1,4 +1,4 @@
-// The test program. CK_RUN_SUITE=tests/ops/conv.c or CK_RUN_CASE=name runs a part of it.
+// The test program. CK_RUN_SUITE=tests/ops/cases.c or CK_RUN_CASE=name runs a part of it.
 // CK_INCLUDE_TAGS and CK_EXCLUDE_TAGS take lists of files.
 #include "tests/support/test.h"
 
