@@ -146,6 +146,30 @@ TEST(bytes_sum_exactly_when_their_offset_wraps_round) {
     trial_close(trial);
 }
 
+static void assert_cpus_agree(Trial *trial) {
+    Outcome expected = trial_run(trial, (Backend){.target = ON_PORTABLE, .threads = 1});
+    for (Target target = ON_PORTABLE + 1; target < ON_CUDA; target++) {
+        Backend backend = {.target = target, .threads = 2};
+        if (cpu_supports(target))
+            assert_same_bits(trial, expected, backend, trial_run(trial, backend));
+    }
+    trial_close(trial);
+}
+
+// The tensors are small, but one's height times the other's width is 2^28.
+TEST(windows_far_into_the_padding_read_the_right_places) {
+    const struct {
+        const char *model;
+        Shape input;
+    } layers[] = {
+        {"y = conv filters=2 size=1 pad=4096x0 stride=1x4096", {2, 2, 32768, 1}},
+        {"y = conv filters=2 size=9x1 dilation=4096x1 pad=0x4096", {2, 32769, 1, 1}},
+        {"y = deconv filters=2 size=9x1 dilation=4096x1 pad=0x4096", {2, 1, 8193, 1}},
+    };
+    for (int i = 0; i < COUNT_OF(layers); i++)
+        assert_cpus_agree(open_product(layers[i].model, 2, layers[i].input));
+}
+
 // A weight gradient cuts samples into bands of rows when the batch does not fill its words.
 TEST(bands_of_rows_give_the_bits_of_whole_samples) {
     TestRandom random = {1};
@@ -158,15 +182,8 @@ TEST(bands_of_rows_give_the_bits_of_whole_samples) {
             pool_format(test_pool(), "y = %s filters=17 size=%d stride=%d dilation=%d pad=%d",
                         round % 4 < 2 ? "conv" : "deconv", size, stride, dilation, pad);
         Shape input = {2, draw_int(&random, 9, 30), 8, 3};
-        Trial *trial =
-            open_with_bits(model, 1 + round % 3, input, (int[]){8, 14, 8, 21, 8}[round % 5]);
-        Outcome expected = trial_run(trial, (Backend){.target = ON_PORTABLE, .threads = 1});
-        for (Target target = ON_PORTABLE + 1; target < ON_CUDA; target++) {
-            Backend backend = {.target = target, .threads = 2};
-            if (cpu_supports(target))
-                assert_same_bits(trial, expected, backend, trial_run(trial, backend));
-        }
-        trial_close(trial);
+        assert_cpus_agree(
+            open_with_bits(model, 1 + round % 3, input, (int[]){8, 14, 8, 21, 8}[round % 5]));
     }
 }
 

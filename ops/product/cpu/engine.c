@@ -93,12 +93,28 @@ static WeightLayout panel_layout(const Product *product, Panels panels, int lane
 
 static bool fits_word_offsets(size_t bytes) { return bytes / sizeof(int32_t) < INT32_MAX / 2; }
 
+// The tables measure terms from where a window would lie without its padding, which can be far
+// outside the operand.
+static bool anchors_fit(const Geometry *geometry, ProductKind kind, size_t pixel_words) {
+    Shape to = product_to(geometry, kind);
+    size_t last[2];
+    for (int axis = AXIS_Y; axis <= AXIS_X; axis++) {
+        size_t position = axis_length(to, axis) - 1;
+        size_t stride = geometry->window.axis[axis].stride;
+        last[axis] = kind == PRODUCT_DIRECT ? position * stride : position / stride;
+    }
+    size_t pixel = last[AXIS_Y] * product_from(geometry, kind).width + last[AXIS_X];
+    return pixel < INT32_MAX / 2 / pixel_words;
+}
+
 static Bands whole_samples(Shape shape) {
     return (Bands){1, shape_pixels(shape), shape_pixels(shape), 0};
 }
 
 static bool accept_weight_gradient(Product *product, TileLimits limits, double limit) {
     const Geometry *geometry = &product->geometry;
+    if (!anchors_fit(geometry, PRODUCT_DIRECT, DATA_BLOCK))
+        return false;
     int per_word = choose_per_word(product, limits);
     DataPacking input = {.channels_per_word = 1, .bands_per_word = per_word};
     DataPacking output = input;
@@ -141,6 +157,7 @@ static bool accept_window_product(Product *product, TileLimits limits, double li
     double largest_sum =
         (double)window_taps(geometry->window) * product->weights.padded_k * limit * limit;
     return fits_word_offsets(product->data[0].bytes) && fits_word_offsets(product->weights.bytes) &&
+           anchors_fit(geometry, product->kind, product->data[0].pixel_stride) &&
            largest_sum < 0x1p47 && window_tables_fit(product);
 }
 
