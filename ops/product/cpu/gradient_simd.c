@@ -123,7 +123,7 @@ INLINE void store_floats(const Job *job, const ChannelTile *tile, const TileSums
         UNROLLED
         for (int v = 0; v < MOST_VECTORS; v++) {
             if (v >= vectors)
-                break;
+                continue;
             int index = row * (quick ? MOST_VECTORS : job->vectors) + v;
             Vec sum = quick ? sum_to_float(sums->low[index], sums->high[index])
                       : args->limbs.broadcast

@@ -41,7 +41,7 @@ void ON_TARGET(find_starts)(const int32_t *vectors, int count, TermList list, in
 INLINE void prefetch_to_write(const void *at) {
 #ifdef __x86_64__
     // Without a flag of its own, the builtin would only fetch a copy to read.
-    __asm__("prefetchw %a0" : : "p"(at));
+    __asm__("prefetchw (%0)" : : "r"(at));
 #else
     __builtin_prefetch(at, 1);
 #endif
