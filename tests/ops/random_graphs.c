@@ -164,7 +164,8 @@ REPEATED_TEST(random_graphs_are_the_same_everywhere, GRAPHS) {
         Outcome outcome = trial_run_everywhere(trial);
         ck_assert_msg(!outcome.fault, "%s is not finite in %s", outcome.fault, trial->title);
         // Loosely, since a random graph may cancel most digits. A lost or doubled term still shows.
-        if (trial->spec.bits == 21)
+        // A constant leaves a batch norm nothing but rounding errors to work on.
+        if (trial->spec.bits == 21 && !strstr(trial->spec.model, "by=0\n"))
             assert_near_reference(trial, outcome, 0.02);
         trial_close(trial);
     }
