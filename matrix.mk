@@ -59,7 +59,7 @@ matrix-refusals: $(BUILD)/refused/started
 
 # A report gets a status that no test expects of the command.
 sanitize: $(BUILD)/asan/started
-	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 CK_TIMEOUT_MULTIPLIER=5 \
 		$(MAKE) --silent $(call apart,asan) test
 
 # Left out: tests that start no threads, those with Open MPI's threads, and the two slowest, whose
