@@ -108,6 +108,13 @@ REPEATED_TEST(sizes_that_overflow_in_a_model_file, COUNT_OF(overflowing_models))
     assert_refused("plan m.cfg", row[2]);
 }
 
+TEST(a_huge_window_is_planned_without_tables) {
+    test_text_file("m.cfg", "[data]\ngenerate = shapes\nsamples = 2\n[train]\nsteps = 1\n[model]\n"
+                            "conv filters=16 size=1\nconv filters=16 size=2049\nz = globalpool\n"
+                            "softmax_xent z label\n");
+    quickly(0, "plan m.cfg");
+}
+
 static const char *const overflowing_arrays[][3] = {
     {"<f8", "4294967297,", "past the limit"},
     {"<f8", "2,4294967296,4294967296", "past the limit"},

@@ -3,6 +3,8 @@
 
 enum {
     CACHE_LINE = 64,
+    // Past this, the weight gradient's tables take gigabytes before a step is known to fit.
+    MOST_TABLED_TAPS = 1 << 16,
     // A panel of weights is read once for each tile, so it should stay in the second-level cache.
     LARGEST_PANEL_BYTES = 640 << 10,
 };
@@ -113,7 +115,8 @@ static Bands whole_samples(Shape shape) {
 
 static bool accept_weight_gradient(Product *product, TileLimits limits, double limit) {
     const Geometry *geometry = &product->geometry;
-    if (!anchors_fit(geometry, PRODUCT_DIRECT, DATA_BLOCK))
+    if (window_taps(geometry->window) > MOST_TABLED_TAPS ||
+        !anchors_fit(geometry, PRODUCT_DIRECT, DATA_BLOCK))
         return false;
     int per_word = choose_per_word(product, limits);
     DataPacking input = {.channels_per_word = 1, .bands_per_word = per_word};
