@@ -103,7 +103,7 @@ INLINE void pack_unit(const Work *work, const RoundDataArguments *args, const Pa
                       Kind kind, int unit, int first, int end) {
     if (!kind.by_channel) {
         Run run = {end - first, {unit}, {(size_t)unit * args->pixels.value + first}, 0};
-        pack_run(args, packer, kind, run, NULL);
+        pack_run(args, packer, kind, run, packer->by_channel);
         return;
     }
     const DataLayout *layout = &args->by_channel.layout;
