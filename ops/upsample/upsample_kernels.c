@@ -166,6 +166,9 @@ TILE_KERNEL(upsample_backward, UpsampleArguments) {
     }
 }
 
+// A GPU never launches upsample_image_backward.
+#ifndef TARGET_CUDA
+
 // The lines of the gradient that read a line of the input, and their shares.
 typedef struct {
     size_t first; // the row that they start at
@@ -237,6 +240,8 @@ TILE_KERNEL(upsample_image_backward, UpsampleArguments) {
     IF_STORED(reader, reader, shorten_image(args, tile, &reader))
     shorten_image(args, tile, &reader);
 }
+
+#endif
 
 // Nearest by small whole factors does both axes at once, in the same order.
 INLINE void sum_blocks(const UpsampleArguments *args, Tile tile, const Reader *reader, int tall,
