@@ -70,8 +70,8 @@ sanitize-threads: $(BUILD)/tsan/started
 	@TSAN_OPTIONS=exitcode=99:halt_on_error=1 CK_EXCLUDE_TAGS='$(WITHOUT_THREADS)' \
 		$(MAKE) --silent $(call apart,tsan) test
 
-ifneq ($(findstring -fsanitize,$(CFLAGS)),)
-# Inlined, unrolled and instrumented, some kernels take minutes to compile.
+ifneq ($(filter -fsanitize% -O0,$(CFLAGS)),)
+# Inlined and unrolled, but instrumented or not optimised, some kernels take minutes to compile.
 INCLUDES += -DCOMPACT_CODE
 endif
 
