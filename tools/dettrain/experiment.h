@@ -3,6 +3,7 @@
 
 #include "data/dataset.h"
 #include "graph/checkpoint.h"
+#include "graph/initial_weights.h"
 #include "graph/step.h"
 #include "graph/train_options.h"
 #include "tools/dettrain/arguments.h"
