@@ -1,6 +1,6 @@
 #include "data/loader.h"
 
-#include "runtime/files.h"
+#include "runtime/clock.h"
 
 #include <math.h>
 #include <stdarg.h>

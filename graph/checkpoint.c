@@ -200,18 +200,3 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State 
     pool_release(&pool);
     return restored;
 }
-
-// In pieces: mapping a checkpoint whole would nearly double the resident memory of its run.
-bool file_sha256(const char *path, Sha256 *digest, Error *error) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return fail_input(error, "cannot read %s: %s", path, strerror(errno));
-    Sha256Stream *hash = sha256_begin();
-    char piece[1 << 16];
-    while (!feof(file) && !ferror(file))
-        sha256_add(hash, piece, fread(piece, 1, sizeof piece, file));
-    *digest = sha256_end(hash);
-    bool read = !ferror(file) || fail(error, "cannot read %s: %s", path, strerror(errno));
-    fclose(file);
-    return read;
-}

@@ -50,5 +50,3 @@ static inline void checkpoint_close(Checkpoint *checkpoint) {
 // only checks that the file has them.
 bool checkpoint_restore(const Checkpoint *checkpoint, const Graph *graph, State *state,
                         const Optimizer *optimizer, Error *error);
-
-bool file_sha256(const char *path, Sha256 *digest, Error *error);

@@ -1,9 +1,10 @@
 // The CPU as a device: launches run in order, each on all threads.
+#include "runtime/clock.h"
 #include "runtime/device.h"
-#include "runtime/files.h"
 #include "runtime/memory.h"
 #include "runtime/threads.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 char *read_file(Pool *pool, const char *path, size_t limit, size_t *size, Error *error) {
@@ -190,8 +189,25 @@ const char *real_path(Pool *pool, const char *path) {
     return copy;
 }
 
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+char *path_in(Pool *pool, const char *folder, const char *name) {
+    bool slashed = *folder && folder[strlen(folder) - 1] == '/';
+    return pool_format(pool, "%s%s%s", folder, slashed ? "" : "/", name);
+}
+
+bool exists_in(const char *folder, const char *name) {
+    Pool pool = {0};
+    struct stat status;
+    bool exists = lstat(path_in(&pool, folder, name), &status) == 0;
+    pool_release(&pool);
+    return exists;
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_regular_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }

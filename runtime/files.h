@@ -1,4 +1,4 @@
-// Whole-file reading and atomic writing.
+// Paths, whole-file reading and atomic writing.
 #pragma once
 
 #include "runtime/memory.h"
@@ -46,5 +46,7 @@ char *parent_folder(Pool *pool, const char *path);
 // Absolute and without links, or null if it leads nowhere.
 const char *real_path(Pool *pool, const char *path);
 
-// Seconds since an arbitrary moment, for progress and benchmarks only.
-double seconds_now(void);
+char *path_in(Pool *pool, const char *folder, const char *name);
+bool exists_in(const char *folder, const char *name);
+bool is_folder(const char *path);
+bool is_regular_file(const char *path);

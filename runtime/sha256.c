@@ -2,9 +2,11 @@
 
 #include "runtime/memory.h"
 
+#include <errno.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <stdio.h>
+#include <string.h>
 
 static void *reallocate_or_exit(void *memory, size_t bytes, const char *file, int line) {
     (void)file, (void)line;
@@ -47,4 +49,19 @@ Sha256 sha256_of(const void *bytes, size_t size) {
     Sha256Stream *stream = sha256_begin();
     sha256_add(stream, bytes, size);
     return sha256_end(stream);
+}
+
+// In pieces: mapping a checkpoint whole would nearly double the resident memory of its run.
+bool file_sha256(const char *path, Sha256 *digest, Error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail_input(error, "cannot read %s: %s", path, strerror(errno));
+    Sha256Stream *hash = sha256_begin();
+    char piece[1 << 16];
+    while (!feof(file) && !ferror(file))
+        sha256_add(hash, piece, fread(piece, 1, sizeof piece, file));
+    *digest = sha256_end(hash);
+    bool read = !ferror(file) || fail(error, "cannot read %s: %s", path, strerror(errno));
+    fclose(file);
+    return read;
 }

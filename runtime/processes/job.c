@@ -1,6 +1,6 @@
 #include "runtime/processes/job.h"
 
-#include "runtime/files.h"
+#include "runtime/clock.h"
 #include "runtime/memory.h"
 #include "runtime/processes/launcher.h"
 #include "runtime/processes/open_mpi.h"
@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

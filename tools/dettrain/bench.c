@@ -1,4 +1,5 @@
 // dettrain bench
+#include "runtime/clock.h"
 #include "runtime/processes/job.h"
 #include "runtime/processes/relay.h"
 #include "runtime/threads.h"

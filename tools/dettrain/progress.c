@@ -1,11 +1,12 @@
 #include "tools/dettrain/progress.h"
 
-#include "runtime/files.h"
+#include "runtime/clock.h"
 #include "runtime/integers.h"
 #include "runtime/text.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>

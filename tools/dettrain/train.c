@@ -1,4 +1,5 @@
 // dettrain train
+#include "runtime/clock.h"
 #include "runtime/text.h"
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/orders.h"

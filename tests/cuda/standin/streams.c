@@ -1,5 +1,6 @@
 // Streams, events and graphs: nodes that run in any order that their edges allow.
-#include "runtime/files.h"
+#include "runtime/clock.h"
+#include "runtime/memory.h"
 #include "tests/cuda/standin/internal.h"
 
 #include <stdlib.h>

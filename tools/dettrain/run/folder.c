@@ -18,29 +18,6 @@ static const char *const own_files[] = {
     "samples.txt",    "run.json",      "report.html",
     FINAL_CHECKPOINT, BEST_CHECKPOINT, "step-[0-9]*.safetensors"};
 
-char *path_in(Pool *pool, const char *folder, const char *name) {
-    bool slashed = *folder && folder[strlen(folder) - 1] == '/';
-    return pool_format(pool, "%s%s%s", folder, slashed ? "" : "/", name);
-}
-
-bool exists_in(const char *folder, const char *name) {
-    Pool pool = {0};
-    struct stat status;
-    bool exists = lstat(path_in(&pool, folder, name), &status) == 0;
-    pool_release(&pool);
-    return exists;
-}
-
-bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-bool is_regular_file(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 // What is not a folder is taken for an empty one.
 static const char **list_names(Pool *pool, const char *folder, int *count, Error *error) {
     const char **names = NULL;

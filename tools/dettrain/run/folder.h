@@ -24,11 +24,6 @@ bool run_folder_open(RunFolder *folder, const char *out, const char *model_path,
                      Error *error);
 void run_folder_close(RunFolder *folder);
 
-char *path_in(Pool *pool, const char *folder, const char *name);
-bool exists_in(const char *folder, const char *name);
-bool is_folder(const char *path);
-bool is_regular_file(const char *path);
-
 const char *step_checkpoint_name(Pool *pool, int64_t step);
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "tools/dettrain/run/logs.h"
 
+#include "runtime/clock.h"
 #include "runtime/files.h"
 #include "runtime/text.h"
 #include "tools/dettrain/run/events.h"

@@ -1,5 +1,6 @@
 #include "tools/dettrain/run/record.h"
 
+#include "runtime/clock.h"
 #include "runtime/processes/job.h"
 #include "tools/dettrain/run/folder.h"
 
