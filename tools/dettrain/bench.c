@@ -5,7 +5,7 @@
 #include "runtime/threads.h"
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/experiment.h"
-#include "tools/dettrain/launched.h"
+#include "tools/dettrain/traffic.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>

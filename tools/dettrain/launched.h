@@ -1,8 +1,6 @@
 // Commands under mpirun or srun. Without a launcher, or with --alone, none of this does anything.
 #pragma once
 
-#include "runtime/device.h"
-#include "runtime/json.h"
 #include "tools/dettrain/arguments.h"
 
 typedef enum {
@@ -16,7 +14,3 @@ typedef bool CommandFunction(const Arguments *arguments, Error *error);
 // Settles this process's part, threads and GPU, and plays that part. Call job_leave afterwards.
 bool run_launched(const char *name, CommandFunction *run, Sharing sharing, Arguments *arguments,
                   Error *error);
-
-// The exchanges of a step, for `plan` and `bench`. Null, which prints nothing, if it has none.
-json_t *traffic_json(const Recording *recording, Processes processes);
-void print_traffic(const json_t *traffic, int indent);

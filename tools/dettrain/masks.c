@@ -3,6 +3,7 @@
 #include "runtime/text.h"
 #include "runtime/threads.h"
 #include "tools/dettrain/outputs.h"
+#include "tools/dettrain/picture.h"
 #include "tools/dettrain/run/folder.h"
 
 #include <stdlib.h>

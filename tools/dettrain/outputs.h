@@ -14,13 +14,3 @@ int labelled_class(MetricShape meaning, const float *label);
 // A probability for each class or multi-label output, or else the outputs as they are.
 int score_count(MetricShape meaning);
 void scores_of(MetricShape meaning, const float *outputs, float *scores);
-
-typedef struct {
-    int height, width;
-    int channels; // 1 or 3
-    bool wide;    // 16 bits for each value, not 8
-    void *pixels;
-} Picture;
-
-// The bytes of a PNG file that holds exactly these values. Release them with free().
-void *encode_png(Picture picture, size_t *size);

@@ -1,8 +1,8 @@
 // dettrain plan
 #include "tools/dettrain/commands.h"
 #include "tools/dettrain/dot.h"
-#include "tools/dettrain/launched.h"
 #include "tools/dettrain/run/row.h"
+#include "tools/dettrain/traffic.h"
 
 #include <sys/resource.h>
 

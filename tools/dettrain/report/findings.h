@@ -3,6 +3,7 @@
 
 #include "tools/dettrain/evaluation.h"
 #include "tools/dettrain/outputs.h"
+#include "tools/dettrain/picture.h"
 
 enum { MOST_SHOWN_CLASSES = 24, MOST_CURVES = 12, SCORE_BINS = 1024, MOST_EXAMPLES = 12 };
 

@@ -1,7 +1,8 @@
 // Pieces of a page.
 #pragma once
 
-#include "tools/dettrain/outputs.h"
+#include "runtime/memory.h"
+#include "tools/dettrain/picture.h"
 
 #include <stdio.h>
 
