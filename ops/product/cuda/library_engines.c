@@ -22,8 +22,6 @@ typedef struct {
 } LibraryArguments;
 
 static int limbs_for(int limit) { return limit <= INT8_MAX ? 1 : limit <= 63 * 129 ? 2 : 3; }
-static int planes_for(int limbs) { return limbs * (limbs + 1) / 2; }
-
 static CopyFormat format_for(const Product *product) {
     return product->limit <= INT16_MAX ? COPY_INT16 : COPY_INT32;
 }

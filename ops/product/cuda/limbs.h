@@ -14,6 +14,8 @@ enum {
     MOST_BYTE_TERMS = 131056,
 };
 
+INLINE int planes_for(int limbs) { return limbs * (limbs + 1) / 2; }
+
 typedef struct {
     Reach reach;
     Divisor positions, taps;

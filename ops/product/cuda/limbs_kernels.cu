@@ -43,7 +43,7 @@ DEVICE void store_planes(const Split &split, size_t byte, const int (&values)[WO
     }
     UNROLLED
     for (int plane = 0; plane < MOST_PLANES; plane++)
-        if (plane < split.limbs * (split.limbs + 1) / 2)
+        if (plane < planes_for(split.limbs))
             *(uint32_t *)(split.planes + plane * split.plane_bytes + byte) = words[plane];
 }
 
@@ -120,7 +120,7 @@ static __global__ void __launch_bounds__(THREADS) total_entry(GRID_CONSTANT Tota
     int64_t sums[LANES] = {};
     UNROLLED
     for (int plane = 0; plane < MOST_PLANES; plane++)
-        if (plane < total.limbs * (total.limbs + 1) / 2) {
+        if (plane < planes_for(total.limbs)) {
             VecInt part = ints_load(total.planes + plane * total.plane_cells + cell, LANES);
             uint32_t words[LANES] = {part.x, part.y, part.z, part.w};
             UNROLLED
