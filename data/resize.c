@@ -1,5 +1,7 @@
 #include "data/resize.h"
 
+#include "runtime/positions.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,10 +77,6 @@ Raster resize_smoothly(Raster from, Shape to, Scratch *out) {
     return (Raster){{to, VALUES_F32, false}, values};
 }
 
-static size_t nearest(int position, int from, int to) {
-    return (2 * (size_t)position + 1) * from / (2 * (size_t)to);
-}
-
 Raster resize_to_nearest(Raster from, Shape to, Scratch *out) {
     Shape shape = from.format.shape;
     if (shape_same_pixels(shape, to))
@@ -89,10 +87,10 @@ Raster resize_to_nearest(Raster from, Shape to, Scratch *out) {
     size_t bytes = shape.channels * value_bytes(format.type);
     char *next = scratch_get(out, format_bytes(format));
     for (int y = 0; y < to.height; y++) {
-        const char *row =
-            (const char *)from.values + nearest(y, shape.height, to.height) * shape.width * bytes;
+        const char *row = (const char *)from.values +
+                          nearest_position(y, shape.height, to.height) * shape.width * bytes;
         for (int x = 0; x < to.width; x++, next += bytes)
-            memcpy(next, row + nearest(x, shape.width, to.width) * bytes, bytes);
+            memcpy(next, row + nearest_position(x, shape.width, to.width) * bytes, bytes);
     }
     return (Raster){format, out->bytes};
 }

@@ -1,5 +1,6 @@
 // Turning stored samples into floats: cropped, mirrored and normalised in one pass.
 #include "data/state.h"
+#include "runtime/positions.h"
 
 #include <string.h>
 
@@ -11,18 +12,9 @@ typedef struct {
     int channels; // of the result
 } Gather;
 
-// Reflects about the first and last pixels, which are not repeated.
-static int mirror(int position, int length) {
-    if (position >= 0 && position < length)
-        return position;
-    int period = max_int(1, 2 * length - 2);
-    position = (position < 0 ? -position : position) % period;
-    return position < length ? position : period - position;
-}
-
 static void list_positions(int first, int count, bool reverse, int length, int *positions) {
     for (int i = 0; i < count; i++)
-        positions[i] = mirror(first + (reverse ? count - 1 - i : i), length);
+        positions[i] = reflected(first + (reverse ? count - 1 - i : i), length);
 }
 
 // Fetches only the rows that the view shows.

@@ -1,6 +1,7 @@
 #include "graph/padding.h"
 
 #include "ops/value_kernels.h"
+#include "runtime/positions.h"
 
 #include <string.h>
 
@@ -94,15 +95,10 @@ Graph *graph_build_padded(const ModelFile *file, Shape fitting, Shape input, Sha
                : NULL;
 }
 
-static size_t reflected(int position, int length) {
-    int period = max_int(1, 2 * (length - 1));
-    return min_int(position % period, period - position % period);
-}
-
 void pad_sample(const float *from, Shape shape, float *to, Shape padded) {
     size_t pixel = shape.channels;
     for (int y = 0; y < padded.height; y++, to += padded.width * pixel) {
-        const float *row = from + reflected(y, shape.height) * shape.width * pixel;
+        const float *row = from + (size_t)reflected(y, shape.height) * shape.width * pixel;
         memcpy(to, row, shape.width * pixel * sizeof(float));
         for (int x = shape.width; x < padded.width; x++)
             memcpy(to + x * pixel, row + reflected(x, shape.width) * pixel, pixel * sizeof(float));

@@ -1,5 +1,6 @@
 #include "tools/dettrain/masks.h"
 
+#include "runtime/positions.h"
 #include "runtime/text.h"
 #include "runtime/threads.h"
 #include "tools/dettrain/outputs.h"
@@ -93,11 +94,10 @@ static Picture draw_mask(const Masks *masks, const float *outputs, Shape from, S
     size_t bytes = masks->pixel_bytes;
     unsigned char *pixels = reallocate(NULL, shape_pixels(to), bytes);
     unsigned char *next = pixels;
-    for (int64_t y = 0; y < to.height; y++) {
-        size_t row = (2 * y + 1) * from.height / (2 * (int64_t)to.height) * from.width;
-        for (int64_t x = 0; x < to.width; x++) {
-            size_t column =
-                from.width == to.width ? x : (2 * x + 1) * from.width / (2 * (int64_t)to.width);
+    for (int y = 0; y < to.height; y++) {
+        size_t row = nearest_position(y, from.height, to.height) * from.width;
+        for (int x = 0; x < to.width; x++) {
+            size_t column = nearest_position(x, from.width, to.width);
             int which = predicted_class(masks->meaning, outputs + (row + column) * from.channels);
             for (size_t i = 0; i < bytes; i++)
                 *next++ = masks->codes[which * bytes + i];
