@@ -39,19 +39,14 @@ int score_count(MetricShape meaning) {
     return classes ? min_int(classes, meaning.output_channels) : meaning.output_channels;
 }
 
-static float sigmoid_of(float logit) {
-    float small = vec_exp(-fabsf(logit));
-    return (logit < 0 ? small : 1) / (1 + small);
-}
-
 void scores_of(MetricShape meaning, const float *outputs, float *scores) {
     int count = score_count(meaning);
     if (count > meaning.output_channels) {
-        scores[0] = sigmoid_of(-outputs[0]);
-        scores[1] = sigmoid_of(outputs[0]);
+        scores[0] = vec_sigmoid(-outputs[0]);
+        scores[1] = vec_sigmoid(outputs[0]);
     } else if (meaning.independent || !meaning.classes) {
         for (int i = 0; i < count; i++)
-            scores[i] = meaning.independent ? sigmoid_of(outputs[i]) : outputs[i];
+            scores[i] = meaning.independent ? vec_sigmoid(outputs[i]) : outputs[i];
     } else {
         float top = outputs[first_largest(outputs, meaning.output_channels)];
         double total = 0;
