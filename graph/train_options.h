@@ -13,9 +13,10 @@ typedef struct {
     Optimizer optimizer;
     FineTuneOptions fine_tune;
     MetricOptions metrics;
-    int64_t eval_every, save_every; // 0 for only at the end
-    int keep;                       // how many of the newest step checkpoints; 0 for all
-    const char *best; // the column of metrics.csv that picks best.safetensors, or null
+    int64_t eval_every; // 0 for only at the end
+    int64_t save_every; // 0 to save by the clock
+    int keep;           // how many of the newest step checkpoints; 0 for all
+    const char *best;   // the column of metrics.csv that picks best.safetensors, or null
 } TrainOptions;
 
 bool read_train_options(Settings *train, TrainOptions *options, Error *error);

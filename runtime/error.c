@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((format(printf, 2, 0))) __attribute__((format(printf, 2, 0))) static void
-append(Error *error, const char *format, va_list arguments) {
+__attribute__((format(printf, 2, 0))) static void append(Error *error, const char *format,
+                                                         va_list arguments) {
     size_t used = strlen(error->message);
     vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
 }
