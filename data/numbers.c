@@ -1,5 +1,6 @@
 #include "data/numbers.h"
 
+#include "runtime/half.h"
 #include "runtime/memory.h"
 
 #include <ctype.h>
@@ -159,13 +160,6 @@ void swap_bytes(void *values, size_t count, int bytes) {
             value[low] = value[high];
             value[high] = byte;
         }
-}
-
-static float half_to_float(uint16_t half) {
-    uint32_t bits = (uint32_t)(half & 0x7FFF) << 13 | ((half & 0x7C00) == 0x7C00 ? 0xFFU << 23 : 0);
-    float magnitude = 0;
-    memcpy(&magnitude, &bits, sizeof bits);
-    return magnitude * (half >> 15 ? -0x1p112F : 0x1p112F);
 }
 
 static float integer_at(NumberType type, const void *from, size_t i) {

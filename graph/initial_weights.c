@@ -1,6 +1,7 @@
 #include "graph/initial_weights.h"
 
 #include "graph/tensor_names.h"
+#include "runtime/half.h"
 #include "runtime/text.h"
 
 #include <fnmatch.h>
@@ -99,15 +100,6 @@ static void check_outcome(const Outcome *outcome, const TensorFile *file, Settin
     }
 }
 
-static float from_half(uint16_t half) {
-    int exponent = half >> 10 & 31;
-    float fraction = (float)(half & 1023);
-    float size = exponent == 31 ? INFINITY
-                 : exponent     ? (1024 + fraction) * (float)(1 << exponent) * 0x1p-25F
-                                : fraction * 0x1p-24F;
-    return half >> 15 ? -size : size;
-}
-
 // Exact. The caller frees the result.
 static float *read_values(const TensorFile *file, const StoredTensor *source, size_t count) {
     const unsigned char *bytes = file->data + source->offset;
@@ -118,7 +110,7 @@ static float *read_values(const TensorFile *file, const StoredTensor *source, si
     for (size_t i = 0; i < count; i++) {
         uint16_t bits = bytes[2 * i] | bytes[2 * i + 1] << 8;
         if (half)
-            values[i] = from_half(bits);
+            values[i] = half_to_float(bits);
         else
             memcpy(&values[i], &(uint32_t){(uint32_t)bits << 16}, sizeof *values);
     }

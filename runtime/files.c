@@ -194,6 +194,11 @@ char *path_in(Pool *pool, const char *folder, const char *name) {
     return pool_format(pool, "%s%s%s", folder, slashed ? "" : "/", name);
 }
 
+bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 bool exists_in(const char *folder, const char *name) {
     Pool pool = {0};
     struct stat status;

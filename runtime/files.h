@@ -47,6 +47,7 @@ char *parent_folder(Pool *pool, const char *path);
 const char *real_path(Pool *pool, const char *path);
 
 char *path_in(Pool *pool, const char *folder, const char *name);
+bool has_extension(const char *path, const char *extension); // ".png", in any letter case
 bool exists_in(const char *folder, const char *name);
 bool is_folder(const char *path);
 bool is_regular_file(const char *path);

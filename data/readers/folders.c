@@ -1,6 +1,7 @@
 #include "data/numbers.h"
 #include "data/readers/entries.h"
 #include "data/readers/image.h"
+#include "runtime/files.h"
 #include "runtime/text.h"
 
 #include <dirent.h>
@@ -42,9 +43,8 @@ static bool is_system_file(const char *name) {
 static bool is_other_image(const char *name) {
     static const char *const extensions[] = {".bmp", ".gif", ".webp", ".heic", ".avif",
                                              ".jp2", ".jxl", ".pgm",  ".ppm",  ".dcm"};
-    const char *dot = strrchr(name, '.');
-    for (int i = 0; dot && i < COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
+    for (int i = 0; i < COUNT_OF(extensions); i++)
+        if (has_extension(name, extensions[i]))
             return true;
     return false;
 }

@@ -8,17 +8,12 @@
 #include <string.h>
 #include <strings.h>
 
-static bool has_extension(const char *name, const char *extension) {
-    const char *dot = strrchr(name, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
-}
-
 bool has_tiff_extension(const char *name) {
-    return has_extension(name, "tif") || has_extension(name, "tiff");
+    return has_extension(name, ".tif") || has_extension(name, ".tiff");
 }
 
 bool has_image_extension(const char *name) {
-    static const char *const extensions[] = {"png", "jpg", "jpeg", "jpe", "jfif"};
+    static const char *const extensions[] = {".png", ".jpg", ".jpeg", ".jpe", ".jfif"};
     for (int i = 0; i < COUNT_OF(extensions); i++)
         if (has_extension(name, extensions[i]))
             return true;

@@ -51,13 +51,12 @@ static bool find_kind(Loader *loader, Location *location) {
     bool read = stream_open(&stream, location->path, loader->error) &&
                 stream_read(&stream, first, sizeof first, &count, loader->error);
     stream_close(&stream);
-    const char *dot = strrchr(location->path, '.');
     if (has_image_extension(location->path))
         location->kind = KIND_IMAGE;
-    else if (dot && strcasecmp(dot, ".npz") == 0)
+    else if (has_extension(location->path, ".npz"))
         location->kind = KIND_ARCHIVE;
     else
-        location->kind = starts_as_array(first) || (dot && strcasecmp(dot, ".npy") == 0)
+        location->kind = starts_as_array(first) || has_extension(location->path, ".npy")
                              ? KIND_ARRAY
                              : KIND_TEXT;
     return read;

@@ -99,11 +99,6 @@ static bool write_csv(void *context, const Predictions *batch, Error *error) {
     return true;
 }
 
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
-
 static bool same_file(const char *path, const struct stat *other) {
     struct stat status;
     return stat(path, &status) == 0 && status.st_dev == other->st_dev &&
