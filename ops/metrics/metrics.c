@@ -192,8 +192,7 @@ static void add_scores(Metrics *metrics, const float *logits, int predicted, int
     }
 }
 
-// Negative if the row is ignored.
-static int actual_class(MetricShape shape, const float *label) {
+int labelled_class(MetricShape shape, const float *label) {
     if (label[0] < 0)
         return -1;
     if (labels_are_indices(shape))
@@ -202,7 +201,7 @@ static int actual_class(MetricShape shape, const float *label) {
 }
 
 static void add_single_label_row(Metrics *metrics, const float *logits, const float *label) {
-    int outputs = metrics->shape.output_channels, actual = actual_class(metrics->shape, label);
+    int outputs = metrics->shape.output_channels, actual = labelled_class(metrics->shape, label);
     if (actual < 0)
         return;
     int predicted = outputs == 1 ? logits[0] > 0 : largest(logits, outputs, -1);

@@ -33,6 +33,9 @@ typedef struct {
     bool independent; // each output is a logit of its own, as for a sigmoid, not one of a softmax
 } MetricShape;
 
+// For a row that has one class. Negative if the row is ignored.
+int labelled_class(MetricShape shape, const float *label);
+
 // Leaves `positive` out of the canonical form if it names the class that is positive without it.
 void record_positive(Settings *train, const MetricOptions *options, MetricShape shape);
 

@@ -26,12 +26,6 @@ int predicted_class(MetricShape meaning, const float *outputs) {
                : first_largest(outputs, min_int(meaning.classes, meaning.output_channels));
 }
 
-int labelled_class(MetricShape meaning, const float *label) {
-    if (meaning.label_channels > 1)
-        return first_largest(label, meaning.label_channels);
-    return meaning.classes || label[0] < 0 ? (int)label[0] : label[0] > 0.5F;
-}
-
 int score_count(MetricShape meaning) {
     int classes = class_count(meaning);
     if (classes && meaning.output_channels == 1)

@@ -7,9 +7,8 @@
 int class_count(MetricShape meaning);
 const char *class_name(MetricShape meaning, int index);
 
-// For rows that choose. The first of equals wins, and an ignored label is negative.
+// For rows that choose. The first of equals wins.
 int predicted_class(MetricShape meaning, const float *outputs);
-int labelled_class(MetricShape meaning, const float *label);
 
 // A probability for each class or multi-label output, or else the outputs as they are.
 int score_count(MetricShape meaning);
