@@ -6,12 +6,12 @@
 #include "graph/graph.h"
 #include "ops/optimizer/optimizer_kernels.h"
 
-typedef enum {
+enum {
     SECTION_WEIGHTS,
     SECTION_GRADIENTS,
     SECTION_ROW_RULES,
     SECTION_MOMENTS, // the first; the others follow
-} Section;
+};
 
 typedef enum {
     KEEP_WEIGHTS_ONLY,

@@ -75,8 +75,6 @@ inline float __uint_as_float(unsigned bits) {
     return value;
 }
 
-inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
-
 __forceinline__ unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     uint64_t bytes = (uint64_t)high << 32 | low;
     auto byte = [&](int i) { return (unsigned)(bytes >> 8 * (selector >> 4 * i & 7) & 255); };
