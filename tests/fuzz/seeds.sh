@@ -23,7 +23,7 @@ dictionary npy tests/fuzz/harness.c data/config.c data/readers/{array_header,sou
 dictionary idx tests/fuzz/harness.c data/config.c
 dictionary table tests/fuzz/harness.c data/{config,numbers}.c data/readers/{sheet,table,cells,image}.c
 dictionary tiff data/readers/tiff.c
-dictionary checkpoint data/{config,features,consistency,normalize}.c graph/{checkpoint,fine_tune}.c
+dictionary checkpoint data/{config,features,consistency,normalize}.c graph/{checkpoint,fine_tune,initial_weights}.c
 printf '"%s"\n' 0 -1 255 65536 16777216 1073741824 2147483647 4294967296 9223372036854775807 1e38 1e-45 |
     tee -a "$folder"/*.dict >/dev/null
 
