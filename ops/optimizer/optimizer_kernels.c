@@ -1,5 +1,7 @@
 #include "ops/optimizer/optimizer_kernels.h"
 
+#include "ops/digest.h"
+
 #include <math.h>
 
 INLINE RowRule rule_of_row(const Gradients *gradients, int row) {
@@ -96,16 +98,14 @@ INLINE void report_fault(const UpdateArguments *args, Tile tile) {
     }
 }
 
-// The digest is two wrapping sums of position-keyed hashes, so it needs no order.
 TILE_KERNEL(update_weights, UpdateArguments) {
     const UpdateRule *rule = &args->rule;
     float learning_rate = args->step->learning_rate;
     Corrections corrections = corrections_of(args);
     Vec clip = clip_factor(args);
     Vec guard = vec(0);
-    VecInt digest[2] = {ints(0), ints(0)};
-    uint32_t first = (uint32_t)(args->first_row + tile.row) * STATE_WIDTH + tile.channel;
-    VecInt key = (ints(first) + ints_lane_index()) * ints(0x9E3779B9U);
+    Digest digest = {{ints(0), ints(0)}};
+    VecInt key = digest_key((uint32_t)(args->first_row + tile.row) * STATE_WIDTH + tile.channel);
     for (int row = tile.row; row < tile.row + tile.rows; row++) {
         size_t index = (size_t)row * STATE_WIDTH + tile.channel;
         Vec weight = vec_load(args->weights + index, tile.lanes);
@@ -124,14 +124,10 @@ TILE_KERNEL(update_weights, UpdateArguments) {
             vec_store(args->weights + index, weight, tile.lanes);
         }
         guard = vec_guard(guard, weight);
-        VecInt hash = (vec_bits(weight) + key) * ints(0x85EBCA6BU);
-        hash = hash ^ (hash >> 15);
-        digest[0] = digest[0] + hash;
-        digest[1] = digest[1] + hash * (key | ints(1));
-        key = key + ints(0x9E3779B9U * STATE_WIDTH);
+        digest_words(&digest, vec_bits(weight), key);
+        key = key + ints(DIGEST_KEY_STEP * STATE_WIDTH);
     }
     if (mask_any(vec_differ(guard, guard), tile.lanes))
         report_fault(args, tile);
-    tile_add_one(tile, args->digest, digest[0]);
-    tile_add_one(tile, args->digest + 1, digest[1]);
+    add_digest(tile, args->digest, digest);
 }

@@ -1,5 +1,7 @@
 #include "ops/product/trial_kernels.h"
 
+#include "ops/digest.h"
+
 // A line of these has large sums of limbs but a small total, whose float shows their last bits.
 enum { LARGEST_LIMB = 63 };
 
@@ -44,21 +46,15 @@ TILE_KERNEL(fill_operand, FillArguments) {
 }
 
 TILE_KERNEL(fill_or_digest, TableArguments) {
-    VecInt digest[2] = {ints(0), ints(0)};
+    Digest digest = {{ints(0), ints(0)}};
     for (int i = 0; i < tile.rows; i++) {
         size_t index = (tile.offset + i) * args->columns + tile.channel;
-        VecInt key = (ints((uint32_t)index + args->salt) + ints_lane_index()) * ints(0x9E3779B9U);
-        if (!args->digest) {
+        VecInt key = digest_key((uint32_t)index + args->salt);
+        if (args->digest)
+            digest_words(&digest, ints_load(args->values + index, tile.lanes), key);
+        else
             vec_store(args->values + index, vec_from_bits(key >> 9 | vec_bits(vec(1))), tile.lanes);
-            continue;
-        }
-        VecInt hash = (ints_load(args->values + index, tile.lanes) + key) * ints(0x85EBCA6BU);
-        hash = hash ^ (hash >> 15);
-        digest[0] = digest[0] + hash;
-        digest[1] = digest[1] + hash * (key | ints(1));
     }
-    if (args->digest) {
-        tile_add_one(tile, args->digest, digest[0]);
-        tile_add_one(tile, args->digest + 1, digest[1]);
-    }
+    if (args->digest)
+        add_digest(tile, args->digest, digest);
 }
