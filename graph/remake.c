@@ -61,19 +61,20 @@ static void remake(Builder *builder, const Graph *graph, Node *nodes, int index)
                 node->output->pieces[i].values.base.ref.buffer = buffer_of(again.output->pieces);
 }
 
-static bool reads_output_of(const Value *value, const Node *node) {
-    for (int i = 0; i < value->piece_count; i++)
-        if (buffer_of(&value->pieces[i]) == buffer_of(node->output->pieces))
-            return true;
+static bool takes_output_of(const Node *reader, const Node *node) {
+    for (int input = 0; input < reader->layer->input_count; input++)
+        for (int i = 0; i < reader->inputs[input]->piece_count; i++)
+            if (buffer_of(&reader->inputs[input]->pieces[i]) == buffer_of(node->output->pieces))
+                return true;
     return false;
 }
 
 void remake_inputs(Builder *builder, const Graph *graph, Node *nodes, int index, Remade *remade) {
     const Node *reader = &nodes[index];
-    if (!reader->output_gradient || !reader->tensor_gradients[0].buffer)
+    if (!reader->output_gradient)
         return;
     for (int i = remade->count - 1; i >= 0; i--)
-        if (reads_output_of(reader->inputs[0], &nodes[remade->layers[i]])) {
+        if (takes_output_of(reader, &nodes[remade->layers[i]])) {
             remake(builder, graph, nodes, remade->layers[i]);
             remade->layers[i] = remade->layers[--remade->count];
         }

@@ -13,5 +13,5 @@ typedef struct {
 // Call it when the forward pass is complete.
 Remade choose_remade(Builder *builder, const Graph *graph, const Node *nodes);
 
-// Remakes the chosen tensors that layer `index` reads, before that layer's backward pass.
+// Remakes the chosen tensors that layer `index` takes, before that layer's backward pass.
 void remake_inputs(Builder *builder, const Graph *graph, Node *nodes, int index, Remade *remade);

@@ -1,6 +1,6 @@
 #include "graph/step.h"
 #include "graph/train_options.h"
-#include "tests/support/test.h"
+#include "tests/tools/command.h"
 
 enum { BATCH = 4, SIDE = 128 };
 
@@ -70,4 +70,24 @@ TEST(large_cheap_tensors_are_made_again_with_the_same_bits) {
     ck_assert_int_eq(remade.products_of_first, kept.products_of_first + 1);
     ck_assert_int_eq(remade.products_of_up, kept.products_of_up + 1);
     ck_assert_uint_eq(remade.digest, kept.digest);
+}
+
+static json_int_t arena_with(const char *layers) {
+    test_text_file("m.cfg",
+                   pool_format(test_pool(),
+                               "[data]\ngenerate = shapes\nsize = 128\nsamples = 8\n"
+                               "[train]\nbatch = 8\nsteps = 1\n[model]\n"
+                               "conv filters=64 size=3\nbatchnorm\n%s size=2\n"
+                               "conv filters=128 size=5\nconv filters=512 size=7 stride=2\n"
+                               "globalpool\nz = dense units=10\nsoftmax_xent z label\n",
+                               layers));
+    json_t *plan = parsed_json(succeeds("plan m.cfg --json --device cpu --threads 2"));
+    return json_integer_value(json_object_get(json_object_get(plan, "memory"), "arena_bytes"));
+}
+
+// Max pooling keeps its winners as well, so it should take the most.
+TEST(no_earlier_reader_keeps_the_first_copy_alive) {
+    json_int_t most = arena_with("relu\nmaxpool");
+    ck_assert_int_le(arena_with("relu\navgpool"), most);
+    ck_assert_int_le(arena_with("leaky_relu\navgpool"), most);
 }
