@@ -68,6 +68,7 @@ typedef struct {
     Access *accesses;
     int buffer_count, launch_count, access_count;
     size_t pending_bytes;
+    size_t table_bytes; // about what the second pass will take from the pool for large tables
 
     // Set after a launch that can also take the slot moments of the tensor that it writes: that
     // tensor's buffer, and the place among the launch's arguments that asks for them.

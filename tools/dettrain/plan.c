@@ -79,7 +79,8 @@ static json_t *launches_json(const Recording *recording) {
 }
 
 // A run's peak resident memory. This process holds the data and the plan already; a run adds the
-// model if it is on the CPU, and the two copies through which a tensor is initialised or saved.
+// model if it is on the CPU, and the two copies through which a tensor is initialised or saved. It
+// also adds the products' tables, and the forward half of them again while it evaluates.
 static size_t process_bytes(const Experiment *experiment, const Program *program) {
     size_t largest = 0;
     for (int i = 0; i < experiment->graph->tensor_count; i++)
@@ -87,7 +88,7 @@ static size_t process_bytes(const Experiment *experiment, const Program *program
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     size_t model = state_bytes(&experiment->state) + program_bytes(program);
-    return (size_t)usage.ru_maxrss * 1024 + 2 * largest +
+    return (size_t)usage.ru_maxrss * 1024 + 2 * largest + program->builder.table_bytes * 3 / 2 +
            (experiment->device->target == ON_CUDA ? 0 : model);
 }
 

@@ -202,6 +202,8 @@ static void emit_window_product(Builder *builder, const Product *product,
                             .finish = finish_of(builder, product->limit, buffers)};
     if (builder->placed)
         plan_window_product(builder->pool, product, limits, &args);
+    else
+        builder->table_bytes += window_tile_bytes(product, limits, args.panels);
     emit(builder, &window_product, (Grid){0}, &args, sizeof args);
 }
 

@@ -127,6 +127,9 @@ INLINE int gradient_jobs(const GradientArguments *args) {
 // engine.
 bool window_tables_fit(const Product *product);
 
+// About the size of its list of tiles, without making it.
+size_t window_tile_bytes(const Product *product, TileLimits limits, Panels panels);
+
 // A weight gradient's geometry, with each sample cut into bands of rows that stand for samples.
 Geometry banded_geometry(const Geometry *geometry, int bands);
 int choose_bands(const Geometry *geometry, int bands_per_word);

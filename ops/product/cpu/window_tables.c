@@ -121,6 +121,18 @@ static int choose_run_length(const Axis *across, Span span, int longest) {
     return adjacent && 3 * round_up(span.count, longest) <= 4 * span.count ? longest : 1;
 }
 
+size_t window_tile_bytes(const Product *product, TileLimits limits, Panels panels) {
+    Pool pool = {0};
+    Axis across = find_spans(&pool, product, AXIS_X);
+    size_t runs = 0;
+    for (const Span *span = across.spans; span < across.spans + across.span_count; span++)
+        runs += divide_up(span->count,
+                          choose_run_length(&across, *span, longest_run(limits, panels.vectors)));
+    pool_release(&pool);
+    return runs * product->geometry.samples * product_to(&product->geometry, product->kind).height *
+           sizeof(PixelTile) / TILE_RUNS;
+}
+
 typedef struct {
     PixelTile tile;
     int filled;
