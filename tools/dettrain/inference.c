@@ -95,6 +95,7 @@ typedef struct {
     Visitor visitor;
     double *loss_sums;
     Stretch stretch;
+    Processes processes; // that share the stretch
     Step step;
     float *unpadded; // null unless the samples are padded
     Batch whole;     // null unless processes share the batch
@@ -133,7 +134,7 @@ static void feed_share(Pass *pass, Predictions *batch) {
     feed_batch(pass, pass->whole.inputs ? pass->whole : (Batch){feed.inputs, feed.labels}, batch);
     if (!pass->whole.inputs)
         return;
-    Share share = share_of(pass->step.program.options.batch, pass->experiment->processes);
+    Share share = share_of(pass->step.program.options.batch, pass->processes);
     size_t input_size = shape_size(pass->step.graph->layers[INPUT_LAYER]->shape);
     size_t label_size = shape_size(batch->shape.label);
     memcpy(feed.inputs, pass->whole.inputs + share.first * input_size,
@@ -169,15 +170,15 @@ static bool infer_stretch(Pass *pass, Error *error) {
     pass->unpadded = NULL;
     if (graph && !shape_equal(graph->layers[INPUT_LAYER]->shape, stretch.shape.input))
         pass->unpadded = POOL_NEW(&pool, float, shape_size(stretch.shape.input) * stretch.batch);
-    int batch = round_up(stretch.batch, max_int(1, experiment->processes.count));
-    if (graph && experiment->processes.count > 1)
+    int batch = round_up(stretch.batch, max_int(1, pass->processes.count));
+    if (graph && pass->processes.count > 1)
         pass->whole =
             (Batch){POOL_NEW(&pool, float, shape_size(graph->layers[INPUT_LAYER]->shape) * batch),
                     POOL_NEW(&pool, float, shape_size(stretch.shape.label) * batch)};
     if (graph)
         step_plan(&pass->step, (ProgramOptions){.batch = batch,
                                                 .bits = experiment->train.bits,
-                                                .processes = experiment->processes});
+                                                .processes = pass->processes});
     if (experiment->training && experiment->training->pending == 0)
         pass->step.program.lender = &experiment->training->program;
     bool going = graph && step_load(&pass->step, error);
@@ -199,6 +200,14 @@ bool infer_split(Experiment *experiment, Split split, Visitor visitor, double *l
     give_order(experiment->processes, ORDER_INFER, split);
     for (int first = 0; going && first < count; first += pass.stretch.count) {
         pass.stretch = stretch_from(experiment, split, first);
+        pass.processes = experiment->processes;
+        // Filled up to a sample for each, such a batch would take many times its own memory.
+        if (2 * pass.stretch.batch <= pass.processes.count) {
+            if (pass.processes.rank > 0)
+                continue;
+            pass.processes = (Processes){0};
+            pass.stretch.batch = 1;
+        }
         going = infer_stretch(&pass, error);
     }
     if (!going)

@@ -92,6 +92,14 @@ MPI_TEST(validation_images_of_other_sizes, 1) {
     assert_same_job("alone", "job");
 }
 
+// Two processes share a batch of two. With four, the first works alone.
+MPI_TEST(fewer_validation_samples_than_processes, 2) {
+    test_text_file("m.cfg", edited(tiny_classifier, "val_samples = 12", "val_samples = 2"));
+    succeeds("m.cfg train.eval_every=5 --out alone");
+    outcome_of_success(mpirun("-n %d @ m.cfg train.eval_every=5 --out job", 2 << _i));
+    assert_same_job("alone", "job");
+}
+
 static bool runs(const char *words) { return dettrain_finish(program_start(words)).status == 0; }
 
 // A process that holds a network and a host name of its own, until this one ends. 0 on failure.
