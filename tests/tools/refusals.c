@@ -75,6 +75,12 @@ TEST(cuda_without_a_gpu_is_an_error) {
     assert_contains(exits(0, "m.cfg train.steps=0"), "device: cpu");
 }
 
+TEST(weights_that_fail_an_evaluation_are_not_called_good) {
+    test_text_file("m.cfg", tiny_classifier);
+    const char *message = exits(1, "m.cfg train.lr=1e30 train.steps=1 --out a");
+    assert_contains(message, "after step 1. Its weights are in a/final.safetensors");
+}
+
 TEST(a_nan_stops_the_run_and_keeps_the_last_checkpoint) {
     test_text_file("m.cfg", edited(edited(tiny_classifier, "relu\n", ""), "0.05", "1e6"));
     const char *message = exits(1, "m.cfg train.save_every=1 train.steps=99 --out a");

@@ -27,6 +27,7 @@ typedef struct {
     int64_t done, last; // steps finished, and where this process stops
     Position saved;     // the newest checkpoint
     double saved_at;
+    bool failed_evaluation;
 } Training;
 
 static bool autosave_is_due(const Training *training) {
@@ -71,8 +72,11 @@ static bool evaluate(Training *training, bool finished, Error *error) {
     if (recorded && !finished)
         return true;
     Visitor onlooker = finished ? findings_begin(&training->findings, experiment) : (Visitor){0};
-    if (!row_measure(row, experiment, logs_train_loss(logs, training->done), onlooker, error))
+    if (!row_measure(row, experiment, logs_train_loss(logs, training->done), onlooker, error)) {
+        error_append(error, ", in the evaluation after step %" PRId64, training->done);
+        training->failed_evaluation = true;
         return false;
+    }
     if (recorded)
         return true;
     if (!finished)
@@ -222,8 +226,11 @@ static bool train(Training *training, const Arguments *arguments, Error *error) 
     progress_pause(&training->progress);
     if (trained)
         return conclude(training, error);
+    bool doubtful = training->failed_evaluation && training->saved.step == training->done;
     if (training->saved.checkpoint)
-        error_append(error, ". The last good checkpoint is %s", training->saved.checkpoint);
+        error_append(error,
+                     doubtful ? ". Its weights are in %s" : ". The last good checkpoint is %s",
+                     training->saved.checkpoint);
     record_end(&training->record, "failed", training->done, NULL, error);
     return false;
 }
