@@ -54,6 +54,14 @@ const char **bundled_model_names(Pool *pool, int *count) {
     return bundle.names;
 }
 
+static const char *name_meant(Pool *pool, const Bundle *bundle, const char *word) {
+    for (int i = 0; i < bundle->count; i++)
+        if (strcmp(word, pool_format(pool, "%s.cfg", bundle->names[i])) == 0 ||
+            strcmp(word, pool_format(pool, "models/%s.cfg", bundle->names[i])) == 0)
+            return bundle->names[i];
+    return strpbrk(word, "./") ? NULL : closest_word(word, bundle->names, bundle->count);
+}
+
 // A path never falls back on a bundled model: from the wrong folder, that would train another one.
 const char *model_path(Pool *pool, const char *word, Error *error) {
     struct stat status;
@@ -61,19 +69,15 @@ const char *model_path(Pool *pool, const char *word, Error *error) {
     if (exists && !S_ISDIR(status.st_mode))
         return word;
     Bundle bundle = find_bundle(pool);
-    for (int i = 0; i < bundle.count; i++) {
-        const char *name = bundle.names[i];
-        if (strcmp(word, name) == 0)
-            return bundled_path(pool, &bundle, name);
-        if (!exists && strcmp(word, pool_format(pool, "models/%s.cfg", name)) == 0) {
-            fail_input(
-                error,
-                "there is no %s here; for the model that comes with dettrain, write just '%s'",
-                word, name);
-            return NULL;
-        }
-    }
-    return word;
+    if (find_word(word, bundle.names, bundle.count) >= 0)
+        return bundled_path(pool, &bundle, word);
+    const char *meant = exists ? NULL : name_meant(pool, &bundle, word);
+    if (!meant)
+        return word;
+    fail_input(error,
+               "there is no %s here; for the model that comes with dettrain, write just '%s'", word,
+               meant);
+    return NULL;
 }
 
 // The first sentence of the opening comment, as far as the first line holds it.

@@ -26,6 +26,9 @@ check_binary() {
     ln -s "$folder/bin/dettrain" "$work/link"
     check_hash "the binary archive" "$work/link"
     "$work/link" models unet | cmp - models/unet.cfg
+    for word in unet.cfg unte; do
+        (cd "$work" && ! ./link plan $word) 2>&1 | grep -q "write just 'unet'"
+    done
     models=$("$work/link" --complete plan une)
     [[ $models == $'unet\nunet64' ]]
     grep -qxF '.B \-\-resume' "$folder/share/man/man1/dettrain.1"
