@@ -3,11 +3,15 @@
 #include "graph/remake.h"
 #include "ops/product/shared_gradient.h"
 
+#include <stdlib.h>
+
 typedef struct {
     Builder *builder;
     const Graph *graph;
     const State *state;
     const Optimizer *optimizer;
+    const Tensor **early;
+    int early_count;
 } Update;
 
 // Completes `buffers`, which say where the gradients are, for `floats` of the state.
@@ -25,19 +29,24 @@ static void update_stretch(const Update *update, UpdateBuffers buffers, size_t o
     emit_update(builder, update->optimizer, &buffers);
 }
 
-static void update_large_tensors(const Update *update, const Node *node) {
+static size_t padded_size(const Tensor *tensor) { return round_up_size(tensor->size, STATE_WIDTH); }
+
+static void update_early(Update *update, const Node *node) {
     Builder *builder = update->builder;
     for (int i = 0; i < node->layer->tensor_count; i++) {
         const Tensor *tensor = &node->layer->tensors[i];
         Ref gradient = node->tensor_gradients[i];
-        if (state_keeps_gradient(update->state, tensor))
+        UpdateBuffers buffers = {.gradients = gradient, .rule = row_rule_of(tensor)};
+        if (builder->factored && builder->factored->buffers.result.buffer == gradient.buffer)
+            buffers = (UpdateBuffers){.factored = builder->factored, .rule = buffers.rule};
+        else if (state_keeps_gradient(update->state, tensor))
             continue;
         // No gradient reaches this layer, so nothing has written the tensor's.
         if (gradient.buffer && !node->output_gradient)
             builder->buffers[gradient.buffer].region = REGION_CLEARED;
         builder->stream = STREAM_SIDE;
-        update_stretch(update, (UpdateBuffers){.gradients = gradient, .rule = row_rule_of(tensor)},
-                       tensor->offset, tensor->size);
+        update_stretch(update, buffers, tensor->offset, padded_size(tensor));
+        *POOL_PUSH(builder->pool, update->early, update->early_count) = tensor;
         builder->stream = STREAM_MAIN;
     }
 }
@@ -50,17 +59,22 @@ static bool has_its_gradients(const Builder *builder, const Node *node) {
     return true;
 }
 
-// One launch for each stretch between the large tensors.
-static void update_the_rest(const Update *update) {
-    const Graph *graph = update->graph;
+static int by_offset(const void *a, const void *b) {
+    size_t first = (*(const Tensor *const *)a)->offset;
+    size_t second = (*(const Tensor *const *)b)->offset;
+    return (first > second) - (first < second);
+}
+
+// One launch for each stretch between the tensors that were updated early.
+static void update_the_rest(Update *update) {
     const State *state = update->state;
     size_t start = 0;
     size_t kept = 0;
-    for (int i = 0; i <= graph->tensor_count; i++) {
-        const Tensor *large = i < graph->tensor_count ? graph->tensors[i] : NULL;
-        if (large && state_keeps_gradient(state, large))
-            continue;
-        size_t floats = (large ? large->offset : state->floats) - start;
+    if (update->early)
+        qsort((void *)update->early, update->early_count, sizeof *update->early, by_offset);
+    for (int i = 0; i <= update->early_count; i++) {
+        const Tensor *early = i < update->early_count ? update->early[i] : NULL;
+        size_t floats = (early ? early->offset : state->floats) - start;
         if (floats) {
             UpdateBuffers buffers = {0};
             buffers.gradients =
@@ -69,14 +83,18 @@ static void update_the_rest(const Update *update) {
                                              row_rule_floats(kept), row_rule_floats(floats));
             update_stretch(update, buffers, start, floats);
         }
-        kept += floats;
-        start += floats + (large ? large->size : 0);
+        if (early) {
+            kept += floats + (state_keeps_gradient(state, early) ? padded_size(early) : 0);
+            start += floats + padded_size(early);
+        }
     }
 }
 
 void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes,
                                const State *state, const Optimizer *optimizer) {
-    Update update = {builder, graph, state, optimizer};
+    Update update = {builder, graph, state, optimizer, NULL, 0};
+    builder->takes_factors =
+        builder->fusion && state->kind != KEEP_ALL_GRADIENTS && builder->processes.count <= 1;
     Remade remade = choose_remade(builder, graph, nodes);
     for (int index = graph->layer_count - 1, next = index; index >= FIRST_OP_LAYER; index--) {
         remake_inputs(builder, graph, nodes, index, &remade);
@@ -84,7 +102,7 @@ void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes
         if (index == FIRST_OP_LAYER)
             await_gradients(builder);
         for (; next >= index && has_its_gradients(builder, &nodes[next]); next--)
-            update_large_tensors(&update, &nodes[next]);
+            update_early(&update, &nodes[next]);
     }
     update_the_rest(&update);
 }

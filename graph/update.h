@@ -1,5 +1,5 @@
-// The optimizer's launches. A large tensor is updated as soon as it has its gradient, and the rest
-// of the state when the backward pass is over.
+// The optimizer's launches. A tensor that is large, or whose gradient is factored, is updated as
+// soon as it has that gradient, and the rest of the state when the backward pass is over.
 #pragma once
 
 #include "graph/lower.h"

@@ -75,6 +75,10 @@ typedef struct {
     int summarized_buffer;
     struct SlotMoments *offered_moments;
 
+    // Whether the optimizer can take a weight gradient as its operands, and the one that waits.
+    bool takes_factors;
+    const struct FactoredGradient *factored;
+
     // Null in the first pass.
     const Buffer *placed;
     char *bases[REGION_COUNT];

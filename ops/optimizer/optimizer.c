@@ -64,8 +64,8 @@ StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t st
 
 static Gradients gradients_of(Builder *builder, const UpdateRule *rule,
                               const UpdateBuffers *buffers) {
-    return (Gradients){reads(builder, buffers->gradients), reads(builder, buffers->row_rules),
-                       buffers->rule, 2 * rule->l2};
+    return (Gradients){reads(builder, buffers->gradients), factors_of(builder, buffers->factored),
+                       reads(builder, buffers->row_rules), buffers->rule, 2 * rule->l2};
 }
 
 // The order is fixed by the state's shape: pairwise down each column, then over the columns.

@@ -1,9 +1,9 @@
 // SGD, Adam and AdamW as PyTorch defines them, with an L2 penalty and gradient clipping.
 #pragma once
 
-#include "ops/builder.h"
 #include "ops/optimizer/optimizer_kernels.h"
 #include "ops/optimizer/schedule.h"
+#include "ops/product/engine.h"
 
 typedef struct {
     UpdateRule rule;
@@ -25,6 +25,7 @@ StepInputs step_inputs_for(const Optimizer *optimizer, uint64_t seed, int64_t st
 // are as in Gradients.
 typedef struct {
     Ref row_rules, gradients, weights, moments[2];
+    const FactoredGradient *factored; // in place of `gradients`
     RowRule rule;
     int first_row, rows;
 } UpdateBuffers;

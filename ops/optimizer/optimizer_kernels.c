@@ -10,21 +10,22 @@ INLINE RowRule rule_of_row(const Gradients *gradients, int row) {
     return gradients->rule;
 }
 
-INLINE Vec load_gradient(const Gradients *gradients, int row, Tile tile, Vec weight) {
-    Vec gradient =
-        vec_load(gradients->values + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-    bool penalized = gradients->penalty > 0 && rule_of_row(gradients, row).penalized;
+INLINE Vec with_penalty(const Gradients *gradients, RowRule rule, Vec gradient, Vec weight) {
+    bool penalized = gradients->penalty > 0 && rule.penalized;
     return penalized ? vec_fma(vec(gradients->penalty), weight, gradient) : gradient;
 }
 
 TILE_KERNEL(square_gradients, SquareArguments) {
+    const Gradients *gradients = &args->gradients;
     Vec terms[TILE_ROWS];
     EACH_ROW (tile, i) {
-        int row = tile.row + i;
-        Vec weight = vec_load(args->weights + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-        Vec gradient = rule_of_row(&args->gradients, row).rate >= 0
-                           ? load_gradient(&args->gradients, row, tile, weight)
-                           : vec(0);
+        RowRule rule = rule_of_row(gradients, tile.row + i);
+        size_t index = (size_t)(tile.row + i) * STATE_WIDTH + tile.channel;
+        Vec gradient = vec(0);
+        if (rule.rate >= 0)
+            gradient =
+                with_penalty(gradients, rule, vec_load(gradients->values + index, tile.lanes),
+                             vec_load(args->weights + index, tile.lanes));
         terms[i] = gradient * gradient;
     }
     Vec sum = tile_sum(tile, terms);
@@ -89,45 +90,96 @@ INLINE Vec adam_update(const UpdateArguments *args, size_t index, int lanes, Vec
     return vec_fma(vec(-rate), first / vec_guard(denominator, second), weight);
 }
 
+enum {
+    // A CPU's first vector takes whole rows, so that it goes through memory once and in order.
+    STRIDE = SPECIALIZES_LOOPS ? (int)LANES : (int)STATE_WIDTH,
+    LONGEST_RUN = 64,
+};
+
+// Rows with one rule, from the tile's first channel.
+typedef struct {
+    size_t first;
+    int floats, lanes;
+    RowRule rule;
+    const float *gradients;
+} Run;
+
+typedef struct {
+    Corrections corrections;
+    Vec clip, guard;
+    Digest digest;
+} Updater;
+
+INLINE Run run_from(const Gradients *gradients, Tile tile, int row) {
+    RowRule rule = rule_of_row(gradients, row);
+    int most = min_int(LONGEST_RUN, tile.row + tile.rows - row);
+    int rows = gradients->row_rules ? 1 : most;
+    while (rows < most && gradients->row_rules[row + rows].rate == rule.rate &&
+           gradients->row_rules[row + rows].penalized == rule.penalized)
+        rows++;
+    size_t first = (size_t)row * STATE_WIDTH + tile.channel;
+    Run run = {first, rows * STATE_WIDTH, SPECIALIZES_LOOPS ? LANES : tile.lanes, rule,
+               gradients->values ? gradients->values + first : NULL};
+    return run;
+}
+
+INLINE void update_run(const UpdateArguments *args, Updater *updater, Run run, bool trained,
+                       OptimizerKind kind) {
+    float rate = args->step->learning_rate * run.rule.rate;
+    float decay = args->rule.weight_decay;
+    VecInt key = digest_key((uint32_t)args->first_row * STATE_WIDTH + (uint32_t)run.first);
+    for (int at = 0; at < run.floats; at += STRIDE) {
+        size_t index = run.first + at;
+        Vec weight = vec_load(args->weights + index, run.lanes);
+        if (trained) {
+            Vec gradient = vec_load(run.gradients + at, run.lanes);
+            gradient = with_penalty(&args->gradients, run.rule, gradient, weight) * updater->clip;
+            if (kind == OPTIMIZER_ADAMW)
+                weight = vec_fma(vec(-(rate * decay)), weight, weight);
+            else
+                gradient = vec_fma(vec(decay), weight, gradient);
+            weight = kind == OPTIMIZER_SGD
+                         ? sgd_update(args, index, run.lanes, weight, gradient, rate)
+                         : adam_update(args, index, run.lanes, weight, gradient, rate,
+                                       updater->corrections);
+            vec_store(args->weights + index, weight, run.lanes);
+        }
+        updater->guard = vec_guard(updater->guard, weight);
+        digest_words(&updater->digest, vec_bits(weight), key);
+        key = key + ints(DIGEST_KEY_STEP * STRIDE);
+    }
+}
+
 // Reports the first of a tile's rows that is not finite.
 INLINE void report_fault(const UpdateArguments *args, Tile tile) {
-    for (int row = tile.row; row < tile.row + tile.rows; row++) {
-        Vec weight = vec_load(args->weights + (size_t)row * STATE_WIDTH + tile.channel, tile.lanes);
-        Fault fault = {args->fault.word, args->fault.position + row};
-        check_guard(fault, vec_zero_if_finite(weight), tile.lanes);
+    const float *weights = args->weights + (size_t)tile.row * STATE_WIDTH + tile.channel;
+    for (int at = 0; at < tile.rows * STATE_WIDTH; at += STRIDE) {
+        Fault fault = {args->fault.word, args->fault.position + tile.row + at / STATE_WIDTH};
+        check_guard(fault, vec_zero_if_finite(vec_load(weights + at, tile.lanes)), tile.lanes);
     }
 }
 
 TILE_KERNEL(update_weights, UpdateArguments) {
-    const UpdateRule *rule = &args->rule;
-    float learning_rate = args->step->learning_rate;
-    Corrections corrections = corrections_of(args);
-    Vec clip = clip_factor(args);
-    Vec guard = vec(0);
-    Digest digest = {{ints(0), ints(0)}};
-    VecInt key = digest_key((uint32_t)(args->first_row + tile.row) * STATE_WIDTH + tile.channel);
-    for (int row = tile.row; row < tile.row + tile.rows; row++) {
-        size_t index = (size_t)row * STATE_WIDTH + tile.channel;
-        Vec weight = vec_load(args->weights + index, tile.lanes);
-        float row_rate = rule_of_row(&args->gradients, row).rate;
-        if (row_rate >= 0) {
-            float rate = learning_rate * row_rate;
-            Vec gradient = load_gradient(&args->gradients, row, tile, weight) * clip;
-            if (rule->kind == OPTIMIZER_ADAMW)
-                weight = vec_fma(vec(-(rate * rule->weight_decay)), weight, weight);
-            else
-                gradient = vec_fma(vec(rule->weight_decay), weight, gradient);
-            weight =
-                rule->kind == OPTIMIZER_SGD
-                    ? sgd_update(args, index, tile.lanes, weight, gradient, rate)
-                    : adam_update(args, index, tile.lanes, weight, gradient, rate, corrections);
-            vec_store(args->weights + index, weight, tile.lanes);
+    if (SPECIALIZES_LOOPS && tile.channel > 0)
+        return;
+    Updater updater = {corrections_of(args), clip_factor(args), vec(0), {{ints(0), ints(0)}}};
+    float multiplied[SPECIALIZES_LOOPS ? LONGEST_RUN * STATE_WIDTH : 1];
+    for (int row = tile.row; row < tile.row + tile.rows;) {
+        Run run = run_from(&args->gradients, tile, row);
+        row += run.floats / STATE_WIDTH;
+        if (SPECIALIZES_LOOPS && args->gradients.factors.input) {
+            multiply_factors(&args->gradients.factors, (int)run.first, run.floats, multiplied);
+            run.gradients = multiplied;
         }
-        guard = vec_guard(guard, weight);
-        digest_words(&digest, vec_bits(weight), key);
-        key = key + ints(DIGEST_KEY_STEP * STATE_WIDTH);
+        OptimizerKind kind = args->rule.kind;
+        if (run.rule.rate < 0)
+            update_run(args, &updater, run, false, kind);
+        else if (SPECIALIZES_LOOPS && kind == OPTIMIZER_ADAM)
+            update_run(args, &updater, run, true, OPTIMIZER_ADAM);
+        else
+            update_run(args, &updater, run, true, kind);
     }
-    if (mask_any(vec_differ(guard, guard), tile.lanes))
+    if (mask_any(vec_differ(updater.guard, updater.guard), tile.lanes))
         report_fault(args, tile);
-    add_digest(tile, args->digest, digest);
+    add_digest(tile, args->digest, updater.digest);
 }

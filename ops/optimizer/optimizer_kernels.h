@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/step.h"
+#include "ops/product/factored.h"
 
 // The state is one matrix of this width, in which every tensor starts on a new row.
 enum { STATE_WIDTH = 16 };
@@ -20,7 +20,8 @@ typedef struct {
 } RowRule;
 
 typedef struct {
-    const float *values;
+    const float *values; // null if there are factors, or nothing is trained
+    GradientFactors factors;
     const RowRule *row_rules; // null if `rule` holds for every row
     RowRule rule;
     float penalty; // the multiple of a weight that joins its gradient

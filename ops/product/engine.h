@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/builder.h"
-#include "ops/product/operands.h"
+#include "ops/product/factored.h"
 
 typedef struct Engine Engine;
 
@@ -39,6 +39,17 @@ extern const Engine plain_engine;
 // grid.
 extern const Engine cpu_engine;
 extern const Kernel pack_data, pack_weights;
+
+// It adds no launch, but leaves a weight gradient in the builder, for the optimizer's.
+extern const Engine factored_engine;
+
+typedef struct FactoredGradient {
+    Product product;
+    ProductBuffers buffers;
+} FactoredGradient;
+
+// Declares the uses of the operands. `factored` may be null.
+GradientFactors factors_of(Builder *builder, const FactoredGradient *factored);
 
 // The best engine for a product on a GPU, having accepted it, or null. Absent without CUDA.
 __attribute__((weak)) const Engine *cuda_engine_for(const Builder *builder, Product *product);

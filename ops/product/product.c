@@ -30,6 +30,8 @@ static Product plan_product(const Builder *builder, const Geometry *geometry, Pr
     Product product = {.kind = kind, .geometry = *geometry, .limit = integer_limit(builder->bits)};
     if (builder->device->target == ON_CUDA)
         product.engine = cuda_engine_for ? cuda_engine_for(builder, &product) : NULL;
+    else if (factored_engine.accept(builder, &product))
+        product.engine = &factored_engine;
     else if (cpu_engine.accept(builder, &product))
         product.engine = &cpu_engine;
     if (!product.engine) {

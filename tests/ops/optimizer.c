@@ -121,8 +121,18 @@ typedef struct {
     const char *keys, *layers;
     StateKind kind;
     int steps;
-    const Rule *rule; // to check each update against, or null
+    const Rule *rule;    // to check each update against, or null
+    int batch, factored; // how many weight gradients must be left to the optimizer
 } Training;
+
+static int count_factored(const Recording *recording) {
+    int count = 0;
+    for (const Launch *at = recording->launches; at < recording->launches + recording->launch_count;
+         at++)
+        count += at->kernel == &update_weights &&
+                 ((const UpdateArguments *)at->arguments)->gradients.factors.samples > 0;
+    return count;
+}
 
 // Returns the last step's digest.
 static uint64_t train(Training training, Device *device) {
@@ -132,7 +142,7 @@ static uint64_t train(Training training, Device *device) {
     ck_assert(read_text(pool_format(test_pool(), "lr = 0.01\n%s", training.keys), training.layers,
                         &file, &options, &error));
     OpContext context = {.pool = test_pool(),
-                         .batch = BATCH,
+                         .batch = training.batch,
                          .bits = options.bits,
                          .classes = 3,
                          .training = true,
@@ -141,7 +151,8 @@ static uint64_t train(Training training, Device *device) {
     ck_assert(graph && choose_trained_tensors(graph, &options.fine_tune, &file.train, &error));
     State state = state_plan(device, graph, training.kind, optimizer_moments(&options.optimizer));
     Step step = {.graph = graph, .state = &state, .optimizer = &options.optimizer};
-    step_plan(&step, (ProgramOptions){.batch = BATCH, .bits = options.bits});
+    step_plan(&step, (ProgramOptions){.batch = training.batch, .bits = options.bits});
+    ck_assert_int_eq(count_factored(&step.program.recording), training.factored);
     ck_assert(state_allocate(&state, graph, &error) && state_initialize(&state, graph, 1, &error) &&
               step_load(&step, &error));
     Shadow *shadows = training.rule ? open_shadows(graph, &state) : NULL;
@@ -150,9 +161,9 @@ static uint64_t train(Training training, Device *device) {
     for (int index = 0; index < training.steps; index++) {
         Feed feed = step_feed(&step);
         *feed.scalars = step_inputs_for(&options.optimizer, 1, index, STEPS);
-        for (int i = 0; i < BATCH * FEATURES; i++)
+        for (int i = 0; i < training.batch * FEATURES; i++)
             feed.inputs[i] = (float)draw_normal(&random);
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < training.batch; i++)
             feed.labels[i] = (float)draw_int(&random, 0, 2);
         ck_assert(step_submit(&step, &error) && step_collect(&step, &result, &error));
         ck_assert_ptr_null(result.fault);
@@ -166,7 +177,7 @@ static uint64_t train(Training training, Device *device) {
 }
 
 static uint64_t train_and_check(const Rule *rule, Device *device) {
-    return train((Training){rule->keys, model, KEEP_ALL_GRADIENTS, STEPS, rule}, device);
+    return train((Training){rule->keys, model, KEEP_ALL_GRADIENTS, STEPS, rule, BATCH, 0}, device);
 }
 
 // Two large tensors lie side by side, between small ones.
@@ -178,12 +189,36 @@ TEST(updating_large_tensors_early_changes_nothing) {
         "optimizer = adamw\nweight_decay = 0.1\nl2 = 0.01\nlr_scale = b:3",
         "optimizer = sgd\nfreeze = b"};
     for (int i = 0; i < COUNT_OF(keys); i++) {
-        Training late = {keys[i], layers, KEEP_ALL_GRADIENTS, 2, NULL};
+        Training late = {keys[i], layers, KEEP_ALL_GRADIENTS, 2, NULL, 9, 0};
         Training early = late;
         early.kind = KEEP_SMALL_GRADIENTS;
         ck_assert_uint_eq(train(early, cpu_open(cpu_best_target())),
                           train(late, cpu_open(cpu_best_target())));
     }
+}
+
+// The widths are seldom whole vectors, and those of the last layer are less than one.
+REPEATED_TEST(factored_gradients_change_nothing, 12) {
+    static const char *const keys[] = {
+        "bits = 14", "bits = 8\noptimizer = sgd\nmomentum = 0.9\nl2 = 0.01",
+        "optimizer = adamw\nweight_decay = 0.1\nlr_scale = first:3\nfreeze = *.bias"};
+    TestRandom random = {_i};
+    int width = _i % 2 ? draw_int(&random, 469, 700) : draw_int(&random, 10923, 11000);
+    const char *layers = pool_format(
+        test_pool(),
+        "[model]\nfirst = dense units=%d\nrelu\n%slogits = dense units=3\nsoftmax_xent logits "
+        "label\n",
+        width,
+        _i % 2 ? pool_format(test_pool(), "dense units=%d\n", draw_int(&random, 70, 300)) : "");
+    Training stored = {keys[_i % COUNT_OF(keys)], layers, KEEP_ALL_GRADIENTS, 3, NULL,
+                       draw_int(&random, 1, 8),   0};
+    uint64_t digest = train(stored, cpu_open(ON_PORTABLE));
+    Training factored = stored;
+    factored.kind = KEEP_SMALL_GRADIENTS;
+    factored.factored = 2;
+    for (Target target = ON_PORTABLE + 1; target < ON_CUDA; target++)
+        if (cpu_supports(target))
+            ck_assert_uint_eq(train(factored, cpu_open(target)), digest);
 }
 
 static float draw_any_size(TestRandom *random, int least_exponent) {

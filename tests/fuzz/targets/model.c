@@ -31,7 +31,8 @@ static void check_canonical_form(const Graph *graph, SampleShape shape, const Op
 // Planning runs no kernel, so it can be for any instruction set.
 static void plan(const Graph *graph, const TrainOptions *train, Target target) {
     Device *device = cpu_open(target);
-    State state = state_plan(device, graph, true, optimizer_moments(&train->optimizer));
+    State state =
+        state_plan(device, graph, KEEP_SMALL_GRADIENTS, optimizer_moments(&train->optimizer));
     Step step = {.graph = graph, .state = &state, .optimizer = &train->optimizer};
     step_plan(&step, (ProgramOptions){.batch = train->batch,
                                       .bits = train->bits,
