@@ -22,6 +22,11 @@ INLINE int window_input(WindowAxis axis, int output, int tap) {
     return output * axis.stride - axis.pad + tap * axis.dilation;
 }
 
+// The first output position, from 0 on, whose `tap` reads `input` or beyond.
+INLINE int window_first_output(WindowAxis axis, int input, int tap) {
+    return divide_up(max_int(0, input - window_input(axis, 0, tap)), axis.stride);
+}
+
 INLINE int axis_length(Shape shape, int axis) {
     return axis == AXIS_Y ? shape.height : shape.width;
 }

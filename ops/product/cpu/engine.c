@@ -3,7 +3,7 @@
 
 enum {
     CACHE_LINE = 64,
-    // Past this, the weight gradient's tables take gigabytes before a step is known to fit.
+    // Past this, the weight gradient's tables take gigabytes.
     MOST_TABLED_TAPS = 1 << 16,
     // A panel of weights is read once for each tile, so it should stay in the second-level cache.
     LARGEST_PANEL_BYTES = 640 << 10,
@@ -214,7 +214,7 @@ static void emit_weight_gradient(Builder *builder, const Product *product,
                               .panels = choose_panels(product, limits),
                               .limbs = high_limbs(product),
                               .finish = finish_of(builder, product->limit, buffers)};
-    plan_weight_gradient(builder->pool, product, limits, &args);
+    plan_weight_gradient(builder->pool, product, limits, builder->placed, &args);
     if (args.splits > 1) {
         size_t tiles = (size_t)gradient_jobs(&args) * args.splits * args.tiles_per_job;
         size_t tile_words = (size_t)2 * TILE_RUNS * limits.most_vectors * limits.lanes;

@@ -20,9 +20,11 @@ Geometry banded_geometry(const Geometry *geometry, int bands) {
 static double gradient_cost(Geometry geometry, int bands_per_word) {
     WindowAxis down = geometry.window.axis[AXIS_Y];
     double rows = geometry.input.height / 2.0;
-    for (int y = 0; y < geometry.output.height; y++)
-        for (int tap = 0; tap < down.size; tap++)
-            rows += (unsigned)window_input(down, y, tap) < (unsigned)geometry.input.height;
+    for (int tap = 0; tap < down.size; tap++) {
+        int end = window_first_output(down, geometry.input.height, tap);
+        rows +=
+            max_int(0, min_int(end, geometry.output.height) - window_first_output(down, 0, tap));
+    }
     return rows * divide_up(geometry.samples, bands_per_word);
 }
 
@@ -82,7 +84,7 @@ static const TermList *list_terms(Pool *pool, const Product *product, Extent ext
 }
 
 // A block is several whole units of small images, or whole rows of one unit, or part of a row.
-static void plan_blocks(Pool *pool, const Product *product, GradientArguments *args) {
+static void plan_blocks(Pool *pool, const Product *product, bool listed, GradientArguments *args) {
     const Geometry *geometry = &product->geometry;
     int units = divide_up(geometry->samples, per_word(&product->data[0]));
     int pixels = shape_pixels(geometry->output);
@@ -91,6 +93,8 @@ static void plan_blocks(Pool *pool, const Product *product, GradientArguments *a
     int length = width > BLOCK_PIXELS ? BLOCK_PIXELS : BLOCK_PIXELS / width * width;
     int parts = divide_up(pixels, length);
     args->block_count = divide_up(units, units_per_block) * parts;
+    if (!listed)
+        return;
     PixelBlock *blocks = POOL_NEW(pool, PixelBlock, args->block_count);
     for (int i = 0; i < args->block_count; i++) {
         int unit = i / parts * units_per_block;
@@ -137,7 +141,7 @@ static void divide_into_tasks(GradientArguments *args) {
     args->splits = min_int(args->block_count, divide_up(wanted, gradient_jobs(args)));
 }
 
-void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
+void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits, bool listed,
                           GradientArguments *args) {
     const Geometry *geometry = &product->geometry;
     int longest = longest_run(limits, args->panels.vectors);
@@ -153,7 +157,7 @@ void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
     args->small_sums = !args->limbs.broadcast && terms * product->limit * product->limit < 0x1p47;
     Product banded = *product;
     banded.geometry = banded_geometry(geometry, product->data[0].packing.bands.count);
-    plan_blocks(pool, &banded, args);
+    plan_blocks(pool, &banded, listed, args);
     plan_tiles(pool, args);
     divide_into_tasks(args);
 }

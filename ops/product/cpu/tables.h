@@ -134,8 +134,8 @@ size_t window_tile_bytes(const Product *product, TileLimits limits, Panels panel
 Geometry banded_geometry(const Geometry *geometry, int bands);
 int choose_bands(const Geometry *geometry, int bands_per_word);
 
-// These complete the arguments, given the panels.
+// These complete the arguments, given the panels. The blocks are only counted unless `listed`.
 void plan_window_product(Pool *pool, const Product *product, TileLimits limits,
                          WindowArguments *args);
-void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits,
+void plan_weight_gradient(Pool *pool, const Product *product, TileLimits limits, bool listed,
                           GradientArguments *args);

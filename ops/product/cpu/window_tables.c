@@ -39,11 +39,19 @@ static int reach(const Axis *axis, int position, int tap) {
     return from >= 0 && from < axis->from_length ? from : -1;
 }
 
-static bool same_taps(const Axis *axis, int a, int b) {
-    for (int tap = 0; tap < axis->window.size; tap++)
-        if ((reach(axis, a, tap) < 0) != (reach(axis, b, tap) < 0))
-            return false;
-    return true;
+// By position: whether a tap starts or stops reading the operand there.
+static const bool *find_edges(Pool *pool, const Axis *axis) {
+    bool *is_edge = POOL_NEW(pool, bool, axis->to_length);
+    for (int tap = 0; tap < axis->window.size; tap++) {
+        int edges[2];
+        for (int i = 0; i < 2; i++)
+            edges[i] = (axis->kind == PRODUCT_DIRECT ? window_first_output : window_input)(
+                axis->window, i * axis->from_length, tap);
+        for (int i = 0; i < 2 && edges[0] < edges[1]; i++)
+            if (edges[i] >= 0 && edges[i] < axis->to_length)
+                is_edge[edges[i]] = true;
+    }
+    return is_edge;
 }
 
 static Axis find_spans(Pool *pool, const Product *product, int which) {
@@ -55,9 +63,10 @@ static Axis find_spans(Pool *pool, const Product *product, int which) {
                  .to_length = which == AXIS_Y ? to.height : to.width};
     axis.step = axis.kind == PRODUCT_DIRECT ? 1 : axis.window.stride;
     axis.span_of = POOL_NEW(pool, int, axis.to_length);
+    const bool *is_edge = find_edges(pool, &axis);
     for (int phase = 0; phase < axis.step; phase++)
         for (int position = phase; position < axis.to_length; position += axis.step) {
-            if (position == phase || !same_taps(&axis, position - axis.step, position))
+            if (position == phase || is_edge[position])
                 *POOL_PUSH(pool, axis.spans, axis.span_count) = (Span){position, 0};
             axis.span_of[position] = axis.span_count - 1;
             axis.spans[axis.span_count - 1].count++;
