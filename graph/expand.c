@@ -17,15 +17,15 @@ typedef struct Scope {
     Settings arguments;
     Layer *input;
     int depth;
+    json_t *unnamed; // how many of each op it has named for itself
 } Scope;
 
 typedef struct {
     Pool *pool;
     const ModelFile *file;
     Graph *graph;
-    json_t *names;   // layer indices by full name
-    json_t *unnamed; // how many of each op each scope has named for itself
-    json_t *blocks;  // their indices by name
+    json_t *names;  // layer indices by full name
+    json_t *blocks; // their indices by name
     Error *error;
     size_t work; // so far
 } Expander;
@@ -160,7 +160,7 @@ static bool fail_unknown_op(Expander *expander, const LayerLine *line) {
                    suggestion(expander->pool, line->op, names, count));
 }
 
-static Layer *expand_scope(Expander *expander, const Scope *scope);
+static Layer *expand_scope(Expander *expander, Scope *scope);
 
 static Layer *expand_block(Expander *expander, Scope *scope, Place place) {
     const Block *block = scope->block;
@@ -188,10 +188,9 @@ static Layer *expand_block(Expander *expander, Scope *scope, Place place) {
 static const char *full_name(Expander *expander, const Scope *scope, const LayerLine *line) {
     if (line->name)
         return pool_format(expander->pool, "%s%s", scope->prefix, line->name);
-    const char *stem = pool_format(expander->pool, "%s%s", scope->prefix, line->op);
-    json_int_t number = json_integer_value(json_object_get(expander->unnamed, stem)) + 1;
-    json_object_set_new(expander->unnamed, stem, json_integer(number));
-    return pool_format(expander->pool, "%s_%d", stem, (int)number);
+    json_int_t number = json_integer_value(json_object_get(scope->unnamed, line->op)) + 1;
+    json_object_set_new(scope->unnamed, line->op, json_integer(number));
+    return pool_format(expander->pool, "%s%s_%d", scope->prefix, line->op, (int)number);
 }
 
 static bool check_line(Expander *expander, const LayerLine *line, const Op *op, const char *name) {
@@ -251,7 +250,7 @@ static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLin
     Layer *layer = NULL;
     if (block) {
         const char *prefix = pool_format(expander->pool, "%s.", name);
-        Scope inner = {scope, block, prefix, options, inputs[0], scope->depth + 1};
+        Scope inner = {scope, block, prefix, options, inputs[0], scope->depth + 1, NULL};
         layer = expand_block(expander, &inner, line->place);
     } else {
         layer = add_layer(expander, name, line->place);
@@ -267,17 +266,18 @@ static Layer *expand_line(Expander *expander, const Scope *scope, const LayerLin
     return layer && bind_name(expander, name, layer, line->place) ? layer : NULL;
 }
 
-static Layer *expand_scope(Expander *expander, const Scope *scope) {
+static Layer *expand_scope(Expander *expander, Scope *scope) {
+    scope->unnamed = json_object();
     Layer *previous = scope->input;
     for (int i = 0; i < scope->block->line_count && previous; i++)
         previous = expand_line(expander, scope, &scope->block->lines[i], previous);
+    json_decref(scope->unnamed);
     return previous;
 }
 
 Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
-    Expander expander = {
-        pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(), json_object(),
-        error, 0};
+    Expander expander = {pool,  file, POOL_NEW(pool, Graph, 1), json_object(), json_object(),
+                         error, 0};
     for (int i = 0; i < file->block_count; i++)
         json_object_set_new(expander.blocks, file->blocks[i].name, json_integer(i));
     expander.graph->real_labels = true;
@@ -288,7 +288,6 @@ Graph *graph_expand(Pool *pool, const ModelFile *file, Error *error) {
     bind_name(&expander, "label", add_layer(&expander, "label", place), place);
     bool expanded = expand_scope(&expander, &model) != NULL;
     json_decref(expander.names);
-    json_decref(expander.unnamed);
     json_decref(expander.blocks);
     return expanded ? expander.graph : NULL;
 }

@@ -1,10 +1,24 @@
 #include "runtime/memory.h"
 
+#include "runtime/integers.h"
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier): clang's, which gcc lacks
+#endif
+
+// AddressSanitizer sees an overrun only at the end of a block.
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+enum { LARGEST_SHARED = 0 };
+#else
+enum { LARGEST_SHARED = 1 << 10 };
+#endif
+enum { SHARED_BLOCK = 16 << 10 };
 
 struct PoolBlock {
     struct PoolBlock *older;
@@ -41,11 +55,25 @@ void *reallocate(void *memory, size_t count, size_t size) {
     return allocated(realloc(memory, total_bytes(count, size)));
 }
 
-void *pool_allocate(Pool *pool, size_t count, size_t size) {
-    struct PoolBlock *block = allocate(1, sizeof *block + total_bytes(count, size));
+static void *add_block(Pool *pool, size_t bytes) {
+    struct PoolBlock *block = allocate(1, sizeof *block + bytes);
     block->older = pool->newest;
     pool->newest = block;
     return block->payload;
+}
+
+void *pool_allocate(Pool *pool, size_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    if (bytes > LARGEST_SHARED)
+        return add_block(pool, bytes);
+    bytes = round_up_size(bytes, _Alignof(max_align_t));
+    if (bytes > pool->spare_bytes) {
+        pool->spare = add_block(pool, SHARED_BLOCK);
+        pool->spare_bytes = SHARED_BLOCK;
+    }
+    pool->spare += bytes;
+    pool->spare_bytes -= bytes;
+    return pool->spare - bytes;
 }
 
 void *pool_copy(Pool *pool, const void *source, size_t bytes) {
@@ -79,4 +107,5 @@ void pool_release(Pool *pool) {
         free(pool->newest);
         pool->newest = older;
     }
+    *pool = (Pool){0};
 }

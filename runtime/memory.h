@@ -23,6 +23,8 @@ __attribute__((noreturn)) void end_program(const char *message, const char *caus
 // Owns many allocations that end together. A zeroed Pool is empty. Not thread-safe.
 typedef struct {
     struct PoolBlock *newest;
+    char *spare; // in a block that small allocations share
+    size_t spare_bytes;
 } Pool;
 
 __attribute__((returns_nonnull)) void *pool_allocate(Pool *pool, size_t count, size_t size);

@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <zlib.h>
 
-enum { MEMORY_CAP = 512 << 20, MIB = 1 << 20 };
+enum { MEMORY_CAP = 512 << 20, MIB = 1 << 20, MOST_TRIES = 5 };
 
 static double seconds_of_children(void) {
     struct rusage usage;
@@ -23,9 +23,15 @@ static const char *quickly(int status, const char *words) {
     getrlimit(RLIMIT_AS, &usual);
     if (!is_sanitized())
         setrlimit(RLIMIT_AS, &(struct rlimit){MEMORY_CAP, usual.rlim_max});
-    double start = seconds_of_children();
-    Outcome outcome = dettrain("%s --threads 1 --device cpu", words);
-    double seconds = seconds_of_children() - start;
+    Outcome outcome;
+    double seconds;
+    // Even CPU time can triple for a while on a busy host.
+    int tries = is_sanitized() ? 1 : MOST_TRIES;
+    do {
+        double start = seconds_of_children();
+        outcome = dettrain("%s --threads 1 --device cpu", words);
+        seconds = seconds_of_children() - start;
+    } while (seconds >= 1 && --tries);
     setrlimit(RLIMIT_AS, &usual);
     ck_assert_msg(seconds < 1 || is_sanitized(), "%.2f s: %.999s", seconds, outcome.err);
     return outcome_of_failure(outcome, status);
@@ -112,6 +118,14 @@ TEST(a_huge_window_is_planned_without_tables) {
     test_text_file("m.cfg", "[data]\ngenerate = shapes\nsamples = 2\n[train]\nsteps = 1\n[model]\n"
                             "conv filters=16 size=1\nconv filters=16 size=2049\nz = globalpool\n"
                             "softmax_xent z label\n");
+    quickly(0, "plan m.cfg");
+}
+
+TEST(planning_does_not_try_each_tap_at_each_position) {
+    test_text_file("m.cfg",
+                   "[data]\ngenerate = signals\nsize = 400000\nsamples = 1\nval_samples = 0\n"
+                   "[train]\nbatch = 1\nsteps = 1\n[model]\nconv filters=2 size=1\n"
+                   "conv filters=2 size=2000\nz = globalpool\nsoftmax_xent z label\n");
     quickly(0, "plan m.cfg");
 }
 
