@@ -118,8 +118,7 @@ INLINE Run run_from(const Gradients *gradients, Tile tile, int row) {
            gradients->row_rules[row + rows].penalized == rule.penalized)
         rows++;
     size_t first = (size_t)row * STATE_WIDTH + tile.channel;
-    Run run = {first, rows * STATE_WIDTH, SPECIALIZES_LOOPS ? LANES : tile.lanes, rule,
-               gradients->values ? gradients->values + first : NULL};
+    Run run = {first, rows * STATE_WIDTH, SPECIALIZES_LOOPS ? LANES : tile.lanes, rule, NULL};
     return run;
 }
 
@@ -167,14 +166,16 @@ TILE_KERNEL(update_weights, UpdateArguments) {
     for (int row = tile.row; row < tile.row + tile.rows;) {
         Run run = run_from(&args->gradients, tile, row);
         row += run.floats / STATE_WIDTH;
-        if (SPECIALIZES_LOOPS && args->gradients.factors.input) {
-            multiply_factors(&args->gradients.factors, (int)run.first, run.floats, multiplied);
-            run.gradients = multiplied;
-        }
         OptimizerKind kind = args->rule.kind;
-        if (run.rule.rate < 0)
+        if (run.rule.rate < 0) {
             update_run(args, &updater, run, false, kind);
-        else if (SPECIALIZES_LOOPS && kind == OPTIMIZER_ADAM)
+            continue;
+        }
+        bool factored = SPECIALIZES_LOOPS && args->gradients.factors.input;
+        if (factored)
+            multiply_factors(&args->gradients.factors, (int)run.first, run.floats, multiplied);
+        run.gradients = factored ? multiplied : args->gradients.values + run.first;
+        if (SPECIALIZES_LOOPS && kind == OPTIMIZER_ADAM)
             update_run(args, &updater, run, true, OPTIMIZER_ADAM);
         else
             update_run(args, &updater, run, true, kind);
