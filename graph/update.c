@@ -46,7 +46,7 @@ static void update_early(Update *update, const Node *node) {
             builder->buffers[gradient.buffer].region = REGION_CLEARED;
         builder->stream = STREAM_SIDE;
         update_stretch(update, buffers, tensor->offset, padded_size(tensor));
-        *POOL_PUSH(builder->pool, update->early, update->early_count) = tensor;
+        update->early[update->early_count++] = tensor;
         builder->stream = STREAM_MAIN;
     }
 }
@@ -70,8 +70,7 @@ static void update_the_rest(Update *update) {
     const State *state = update->state;
     size_t start = 0;
     size_t kept = 0;
-    if (update->early)
-        qsort((void *)update->early, update->early_count, sizeof *update->early, by_offset);
+    qsort((void *)update->early, update->early_count, sizeof *update->early, by_offset);
     for (int i = 0; i <= update->early_count; i++) {
         const Tensor *early = i < update->early_count ? update->early[i] : NULL;
         size_t floats = (early ? early->offset : state->floats) - start;
@@ -92,7 +91,12 @@ static void update_the_rest(Update *update) {
 
 void lower_backward_and_update(Builder *builder, const Graph *graph, Node *nodes,
                                const State *state, const Optimizer *optimizer) {
-    Update update = {builder, graph, state, optimizer, NULL, 0};
+    Update update = {builder,
+                     graph,
+                     state,
+                     optimizer,
+                     POOL_NEW(builder->pool, const Tensor *, graph->tensor_count),
+                     0};
     builder->takes_factors =
         builder->fusion && state->kind != KEEP_ALL_GRADIENTS && builder->processes.count <= 1;
     Remade remade = choose_remade(builder, graph, nodes);
